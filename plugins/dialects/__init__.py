@@ -1,0 +1,22 @@
+"""The dialects that jaxlib has, and upstream's `check` dialect, which it lacks."""
+
+from stablehlo_translate import Dialect, hookimpl
+
+__all__ = ["FRONT_END_DIALECTS", "TEST_DIALECTS"]
+
+FRONT_END_DIALECTS = ("stablehlo", "func", "quant", "chlo", "mhlo", "sdy", "arith", "shape", "tensor")
+"""What front ends leave in the programs that they export."""
+TEST_DIALECTS = ("check", "interpreter")
+"""What upstream's interpreter tests add."""
+
+_UPSTREAM = ("func", "arith", "cf", "math", "memref", "scf", "shape", "tensor")
+_OWN = ("stablehlo", "vhlo", "quant", "chlo", "mhlo", "sdy", "interpreter")
+
+
+@hookimpl
+def register_dialects() -> list[Dialect]:
+    return [
+        *(Dialect(name, f"{__name__}.loaders:load_upstream") for name in _UPSTREAM),
+        *(Dialect(name, f"{__name__}.loaders:load_{name}") for name in _OWN),
+        Dialect("check", to_generic=f"{__name__}.check_syntax:to_generic"),
+    ]

@@ -1,0 +1,28 @@
+"""`--inspect`: what a person wants to know first."""
+
+from dataclasses import dataclass
+
+from stablehlo_translate import FromProgram, hookimpl, option
+
+from ..dialects import FRONT_END_DIALECTS, TEST_DIALECTS
+
+__all__ = ["InspectOptions"]
+
+
+@dataclass(frozen=True)
+class InspectOptions:
+    json: bool = option(False, "give the same facts as JSON, with no list cut short")
+
+
+@hookimpl
+def register_translations() -> list[FromProgram]:
+    return [
+        FromProgram(
+            "inspect",
+            "Summarize a program: form, versions, signature, ops and weights",
+            f"{__name__}.summary:run",
+            (*FRONT_END_DIALECTS, *TEST_DIALECTS),
+            [InspectOptions],
+            suffix=lambda options: ".json" if options(InspectOptions).json else ".txt",
+        )
+    ]

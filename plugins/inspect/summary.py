@@ -1,0 +1,83 @@
+"""The `--inspect` translation, and its text for people."""
+
+import itertools
+import json
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from stablehlo_translate import ProgramCall
+
+from . import InspectOptions
+from .facts import gather
+
+_LABEL_WIDTH, _WIDTH = 17, 100
+_MOST_LISTED = 12
+_NO_BREAK = "\0"
+
+
+def run(call: ProgramCall) -> str:
+    facts = gather(call.program)
+    return json.dumps(facts, indent=2) + "\n" if call.options(InspectOptions).json else _text(facts)
+
+
+def _text(facts: dict[str, Any]) -> str:
+    entry, reason = facts["entry"], facts["oldest_target_reason"]
+    oldest = f"none: {reason}"
+    if facts["oldest_target"]:
+        oldest = facts["oldest_target"] + (f", set by {reason}" if reason else ", the engine's minimum")
+    rows = {
+        "form": facts["form"],
+        "producer": facts["producer"],
+        "version": facts["version"],
+        "oldest target": oldest,
+        "entry": f"@{entry['name']}" if entry else "none",
+        "arguments": entry and f"{_types(entry['arguments'])} ({_size(entry['argument_bytes'])})",
+        "results": entry and _types(entry["results"]),
+        "dialects": ", ".join(facts["dialects"]),
+        "ops": f"{facts['op_count']:,} of {len(facts['ops'])} kinds, in {facts['functions']} function(s)",
+        "commonest": _counted(facts["ops"]),
+        "element types": ", ".join(facts["element_types"]),
+        "custom calls": _counted(facts["custom_calls"]),
+        "weights": f"{_size(facts['weight_bytes'])} in constants",
+        "missing weights": _listed(f"{each['name']} ({each['type']})" for each in facts["missing_weights"]),
+        "dynamic shapes": "yes" if facts["dynamic_shapes"] else "no",
+        "devices": str(facts["devices"]),
+    }
+    lines = (
+        textwrap.fill(
+            "".join(c if c.isprintable() or c == _NO_BREAK else "?" for c in text),
+            _WIDTH,
+            initial_indent=f"  {label}".ljust(_LABEL_WIDTH + 2),
+            subsequent_indent=" " * (_LABEL_WIDTH + 2),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for label, text in rows.items()
+        if text
+    )
+    return "\n".join([facts["name"], *lines, ""]).replace(_NO_BREAK, " ")
+
+
+def _listed(items: Iterable[str]) -> str:
+    every = [item.replace(" ", _NO_BREAK) for item in items]
+    more = f", and {len(every) - _MOST_LISTED} more" * (len(every) > _MOST_LISTED)
+    return ", ".join(every[:_MOST_LISTED]) + more or "none"
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return _listed(f"{name.removeprefix('stablehlo.')} {count:,}" for name, count in counts.items())
+
+
+def _types(types: list[str]) -> str:
+    runs = ((name, len(list(run))) for name, run in itertools.groupby(types))
+    listed = _listed(name if count == 1 else f"{count} of {name}" for name, count in runs)
+    return f"{len(types)}: {listed}" if len(types) > 3 else listed
+
+
+def _size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if count < 1024 or unit == "GiB":
+            break
+        count /= 1024
+    return f"{count:,.0f} {unit}" if unit == "bytes" else f"{count:,.1f} {unit}"

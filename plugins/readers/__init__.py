@@ -1,0 +1,52 @@
+"""Readers of MLIR in all its forms, of what frameworks save, and of logs."""
+
+from dataclasses import dataclass
+
+from stablehlo_translate import FromSource, Reader, hookimpl, option
+
+__all__ = ["DumpOptions", "ExportOptions"]
+
+_DIALECTS = ("stablehlo", "vhlo", "func", "quant")
+
+
+@dataclass(frozen=True)
+class DumpOptions:
+    dump: str | None = option(
+        None, "which dump of a log to read: its number (-1 is the last) or its pass", metavar="N|PASS"
+    )
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    platform: str | None = option(
+        None, "which platform of a jax.export file to take (default: cpu, or its first)", metavar="NAME"
+    )
+
+
+@hookimpl
+def register_readers() -> list[Reader]:
+    formats, mlir = f"{__name__}.formats", f"{__name__}.mlir:read"
+    return [
+        Reader("MLIR bytecode", f"{formats}:is_bytecode", mlir, _DIALECTS, suffixes=(".mlirbc", ".bc")),
+        Reader("MLIR text", f"{formats}:is_mlir_text", mlir, _DIALECTS, suffixes=(".mlir",), priority=-10),
+        Reader(
+            "jax.export file",
+            f"{formats}:is_jax_export",
+            f"{__name__}.jax_export:read",
+            options=[ExportOptions],
+            suffixes=(".jaxexport",),
+        ),
+        Reader("torch_xla folder", f"{formats}:is_torch_xla", f"{__name__}.torch_xla:read"),
+        Reader(
+            "log", f"{__name__}.logs:claims", f"{__name__}.logs:read", options=[DumpOptions], priority=-20
+        ),
+        Reader("other formats", f"{__name__}.foreign:claims", f"{__name__}.foreign:refuse", priority=-90),
+        # What nothing else claims is taken for MLIR, so that the parser says where it goes wrong.
+        Reader("any other text", lambda source: not source.is_folder, mlir, _DIALECTS, priority=-100),
+    ]
+
+
+@hookimpl
+def register_translations() -> list[FromSource]:
+    summary = "List the programs in a compiler's log"
+    return [FromSource("list-dumps", summary, f"{__name__}.logs:list_dumps", suffix=".txt")]

@@ -1,0 +1,5 @@
+"""What other plugins may use of this one."""
+
+from .formats import artifact_version
+
+__all__ = ["artifact_version"]

@@ -1,0 +1,61 @@
+"""Tells formats apart by their first bytes."""
+
+import re
+import struct
+
+from stablehlo_translate import Source
+
+BYTECODE_MAGIC = b"ML\xefR"
+EXPORTED_MODULE_FIELD = 13
+
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\r\n]*+)*+")
+_MLIR_START = re.compile(
+    rb'module\s*+(?:[{@]|attributes)|(?:func|vhlo|sdy)\.\w+ |[#!][\w.$]+\s*=|"\w+\.\w+"\(|%\w'
+)
+
+
+def is_bytecode(source: Source) -> bool:
+    return source.head.startswith(BYTECODE_MAGIC)
+
+
+def producer_of(source: Source) -> str:
+    """What wrote a bytecode file, such as `StableHLO_v1.0.0`; empty for anything else."""
+    match = re.match(rb"ML\xefR.([ -~]*)\0", source.head, re.DOTALL)
+    return match[1].decode() if match else ""
+
+
+def artifact_version(source: Source) -> str:
+    """The version in a portable artifact's header; empty for anything else."""
+    match = re.fullmatch(r"StableHLO_v(\d+\.\d+\.\d+)", producer_of(source))
+    return match[1] if match else ""
+
+
+def is_mlir_text(source: Source) -> bool:
+    preamble = _PREAMBLE.match(source.head)
+    assert preamble is not None
+    starts_well = _MLIR_START.match(source.head, preamble.end()) is not None
+    is_log = re.search(rb"^\W*// (?:-----//|\*\*\*) IR Dump ", source.head, re.MULTILINE)
+    return starts_well and not is_log and not source.is_binary
+
+
+def is_torch_xla(source: Source) -> bool:
+    return source.is_folder and source.path is not None and any(source.path.glob("functions/*.meta"))
+
+
+def is_jax_export(source: Source) -> bool:
+    """A flatbuffer without a file identifier, so look for bytecode where its module should be."""
+    if not source.is_binary:
+        return False
+    with source.open() as stream:
+
+        def number(layout: str, position: int) -> int:
+            stream.seek(position)
+            return int(struct.unpack(layout, stream.read(struct.calcsize(layout)))[0])
+
+        try:
+            table = number("<I", 0)
+            field = table + number("<H", table - number("<i", table) + 4 + 2 * EXPORTED_MODULE_FIELD)
+            stream.seek(field + number("<I", field) + 4)
+        except (struct.error, OSError, ValueError):
+            return False
+        return stream.read(4) == BYTECODE_MAGIC

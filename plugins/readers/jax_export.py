@@ -1,0 +1,103 @@
+"""Reads what `jax.export.Exported.serialize()` wrote, without importing JAX, which takes a second."""
+
+import struct
+from dataclasses import replace
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from jaxlib.mlir import ir
+
+from stablehlo_translate import Program, SourceCall, TranslateError
+from stablehlo_translate.ir import body_of, constant, dtype_of, entry_function, ops_in, working_on
+
+from . import ExportOptions
+from .formats import EXPORTED_MODULE_FIELD
+from .signatures import restore_arguments
+
+# Field numbers and the DType enum of JAX's serialization.fbs, which only ever grows.
+_IN_AVALS, _PLATFORMS, _KEPT_ARGUMENTS, _UNIQUE_AVALS, _IN_AVAL_INDICES = 3, 9, 15, 19, 22
+_AVAL_SHAPE, _AVAL_DTYPE = 1, 2
+_ELEMENT_TYPES = (
+    *("i1", "i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "f16", "f32", "f64"),
+    *("complex<f32>", "complex<f64>", "bf16", "i4", "ui4", "f8E4M3B11FNUZ", "f8E4M3FN", "f8E4M3FNUZ"),
+    *("f8E5M2", "f8E5M2FNUZ", "i1", "f8E4M3", "f8E3M4", "f8E8M0FNU", "f4E2M1FN"),
+    *("2xui32", "4xui32", "4xui32"),  # Random keys.
+)
+
+
+class _Table:
+    """One flatbuffer table, with its fields by number."""
+
+    def __init__(self, data: bytes, position: int) -> None:
+        self._table: Any = flatbuffers.Table(data, position)
+
+    def numbers(self, field: int, flags: Any) -> Any:
+        offset = self._offset(field)
+        return self._table.GetVectorAsNumpy(flags, offset) if offset else np.empty(0, np.uint8)
+
+    def byte(self, field: int) -> int:
+        return int(self._table.GetSlot(4 + 2 * field, 0, flatbuffers.number_types.Uint8Flags))
+
+    def strings(self, field: int) -> list[str]:
+        return [self._table.String(position).decode() for position in self._positions(field)]
+
+    def tables(self, field: int) -> list["_Table"]:
+        return [_Table(self._table.Bytes, self._table.Indirect(each)) for each in self._positions(field)]
+
+    def _offset(self, field: int) -> int:
+        return int(self._table.Offset(4 + 2 * field))
+
+    def _positions(self, field: int) -> range:
+        offset = self._offset(field)
+        start = self._table.Vector(offset) if offset else 0
+        return range(start, start + 4 * self._table.VectorLen(offset) if offset else 0, 4)
+
+
+def read(call: SourceCall) -> list[Program]:
+    data, types = call.source.read(), flatbuffers.number_types
+    try:
+        exported = _Table(data, int.from_bytes(data[:4], "little"))
+        artifact = exported.numbers(EXPORTED_MODULE_FIELD, types.Uint8Flags).tobytes()
+        platforms = exported.strings(_PLATFORMS)
+        kept = exported.numbers(_KEPT_ARGUMENTS, types.Uint16Flags).tolist()
+        unique = exported.tables(_UNIQUE_AVALS)
+        indices = exported.numbers(_IN_AVAL_INDICES, types.Uint32Flags)
+        argument_types = [
+            _type_of(each) for each in [unique[i] for i in indices] or exported.tables(_IN_AVALS)
+        ]
+    except (struct.error, IndexError, TypeError, ValueError) as error:
+        raise TranslateError(f"this jax.export file is damaged, or from a newer JAX: {error}") from None
+    platform = call.options(ExportOptions).platform or ("cpu" if "cpu" in platforms else platforms[0])
+    if platform not in platforms:
+        raise TranslateError(f"it was exported for {', '.join(platforms)}, not for '{platform}'")
+
+    program = call.read(replace(call.source, content=artifact))
+    program = replace(program, form="jax.export file", producer=f"jax.export, for {', '.join(platforms)}")
+    if call.as_stored:
+        return [program]
+    notes = []
+    with working_on(program.module):
+        main = entry_function(program.module)
+        arguments = list(body_of(main).arguments)
+        has_index = len(platforms) > 1
+        if has_index:
+            index = np.array(platforms.index(platform), dtype_of(arguments[0].type))
+            first = ops_in(body_of(main))[0]
+            arguments[0].replace_all_uses_with(constant(index, arguments[0].type, at=first))
+            notes.append(f"exported for {', '.join(platforms)}: taking {platform} (--platform chooses)")
+        # Tokens of ordered effects stand between the platform index and the function's own arguments.
+        start = len(arguments) - len(kept)
+        own = (
+            start + kept.index(position) if position in kept else ir.Type.parse(type_)
+            for position, type_ in enumerate(argument_types)
+        )
+        restore_arguments(main, [*range(has_index, start), *own])
+    if dropped := [str(each) for each in range(len(argument_types)) if each not in kept]:
+        notes.append(f"JAX dropped the unused argument(s) {', '.join(dropped)}; @main takes them again")
+    return [replace(program, notes=tuple(notes))]
+
+
+def _type_of(aval: _Table) -> str:
+    sizes = "".join(f"{size}x" if size.isdigit() else "?x" for size in aval.strings(_AVAL_SHAPE))
+    return f"tensor<{sizes}{_ELEMENT_TYPES[aval.byte(_AVAL_DTYPE)]}>"

@@ -1,0 +1,77 @@
+"""Reads MLIR: StableHLO, VHLO or MHLO, as text, bytecode or a portable artifact."""
+
+import re
+from dataclasses import replace
+
+from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _stablehlo
+
+from stablehlo_translate import Diagnostic, Program, Source, SourceCall, TranslateError
+from stablehlo_translate.ir import run_passes
+
+from .formats import artifact_version, is_bytecode, producer_of
+
+
+def read(call: SourceCall) -> list[Program]:
+    source = call.source
+    module, notes = _parse_bytecode(call) if is_bytecode(source) else _parse_text(call)
+    dialects = {name.partition(".")[0] for name in call.op_names}
+    stored = next((name for name in ("VHLO", "MHLO") if name.lower() in dialects), "StableHLO")
+    if "vhlo" in dialects and not call.as_stored:
+        current = _stablehlo.get_current_version()
+        run_passes(module, f"vhlo-to-version{{target={current}}}", "vhlo-legalize-to-stablehlo")
+    if "mhlo" in dialects and not call.as_stored:
+        run_passes(module, "hlo-legalize-to-stablehlo{allow-xla-features=true}")
+    version = artifact_version(source)
+    form = "portable artifact" if version else "MLIR bytecode" if is_bytecode(source) else f"{stored} text"
+    return [Program(module, form=form, version=version, producer=producer_of(source), notes=notes)]
+
+
+def _parse_text(call: SourceCall) -> tuple[ir.Module, tuple[str, ...]]:
+    try:
+        return call.parse(), ()
+    except TranslateError as error:
+        if not re.search("dense array attribute|in property conversion", str(error)):
+            raise
+        from .old_text import upgrade
+
+        text, count = upgrade(call.source.text())
+        if not count:
+            raise
+    note = f"upgraded {count} old dense<> dimension list(s) to array<>; --deserialize prints the result"
+    return call.parse(replace(call.source, content=text.encode())), (note,)
+
+
+def _parse_bytecode(call: SourceCall) -> tuple[ir.Module, tuple[str, ...]]:
+    try:
+        return call.parse(), ()
+    except TranslateError as error:
+        if "--allow-unregistered-dialect" in str(error):
+            raise
+        raise TranslateError(_explain(call.source, error.diagnostics[0].message)) from None
+
+
+def _explain(source: Source, cause: str) -> Diagnostic:
+    ours, theirs, producer = _stablehlo.get_current_version(), artifact_version(source), producer_of(source)
+    if theirs and _numbers(theirs) > _numbers(ours):
+        unknown = re.search(r"'(vhlo\.\w+)'", cause)
+        what = f"the op '{unknown[1]}'" if unknown else f"something ({cause})"
+        message = f"this artifact is for StableHLO {theirs}, and uses {what} that our {ours} does not know"
+        hint = f"install a newer jaxlib (which may need a newer Python), or export it for {ours} or older"
+    elif theirs or not producer:
+        message = f"failed to deserialize portable artifact using StableHLO_v{ours}: {cause}"
+        hint = "the file is damaged or cut short"
+    else:
+        message = (
+            f"this is plain MLIR bytecode from {producer}, not a portable artifact, and it is damaged or "
+            f"from an MLIR too old (or too new) for this engine: {cause}"
+        )
+        hint = (
+            "export it again with the tools that wrote it, as a portable artifact "
+            "(stablehlo-translate --serialize, or jax.export) or as text"
+        )
+    return Diagnostic(message, file=source.name, hint=hint)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

@@ -1,0 +1,67 @@
+"""Translations of StableHLO programs, behind one command and one function.
+
+The names in `__all__` here, in `.ir`, in `.testing` and in each package under `.plugins` are
+the public API. Everything else may change.
+"""
+
+from .api import Loadable, Result, load, translate
+from .call import Call, FolderCall, ProgramCall, ProgramsCall, SourceCall
+from .contributions import Backend, Compilation, Dialect, Executable, Reader
+from .diagnostics import Diagnostic, TranslateError, UsageError
+from .driver_options import Workers
+from .hooks import hookimpl
+from .limits import check_size
+from .options import Options, option
+from .outputs import write_file
+from .registry import Registry
+from .source import Program, Source
+from .translation import (
+    FromProgram,
+    FromPrograms,
+    FromSource,
+    ToFolder,
+    ToProgram,
+    Transform,
+    Translation,
+    resolve,
+)
+from .workers import Outcome, run_tasks
+
+__all__ = [
+    "Backend",
+    "Call",
+    "Compilation",
+    "Diagnostic",
+    "Dialect",
+    "Executable",
+    "FolderCall",
+    "FromProgram",
+    "FromPrograms",
+    "FromSource",
+    "Loadable",
+    "Options",
+    "Outcome",
+    "Program",
+    "ProgramCall",
+    "ProgramsCall",
+    "Reader",
+    "Registry",
+    "Result",
+    "Source",
+    "SourceCall",
+    "ToFolder",
+    "ToProgram",
+    "Transform",
+    "TranslateError",
+    "Translation",
+    "UsageError",
+    "Workers",
+    "check_size",
+    "hookimpl",
+    "load",
+    "option",
+    "resolve",
+    "run_tasks",
+    "translate",
+    "write_file",
+]

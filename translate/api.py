@@ -1,0 +1,123 @@
+"""The Python API: all that the command does."""
+
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from .diagnostics import Diagnostic, TranslateError, UsageError
+from .driver import Driver
+from .events import Event, Printed
+from .excerpts import with_excerpt
+from .inputs import source_at
+from .pipeline import Pipeline
+from .plan import Plan
+from .registry import Registry
+from .source import Program, Source
+
+if TYPE_CHECKING:
+    from jaxlib.mlir import ir
+
+Loadable: TypeAlias = "str | os.PathLike[str] | bytes | Source | Program | ir.Module"
+"""A path, program text, the bytes of a file, or a module, which is copied and never changed."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a successful run gave."""
+
+    data: bytes
+    """The output; empty if it went to `output`."""
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """Warnings and notes."""
+    printed: str = ""
+    """What the command prints besides its output, such as a summary."""
+
+    @property
+    def text(self) -> str:
+        return self.data.decode()
+
+
+def translate(
+    inputs: "Loadable | list[Loadable]",
+    *translations: str,
+    output: str | os.PathLike[str] | None = None,
+    isolated: bool = False,
+    registry: Registry | None = None,
+    **options: object,
+) -> Result:
+    """Run a chain of translations, as the command does. Each flag is a keyword.
+
+    With `isolated`, the engine runs in a worker process, so that an input which crashes it
+    raises `TranslateError` like any other. `jobs`, `timeout` and `memory_limit` imply it.
+    """
+    if not translations:
+        raise UsageError("name at least one translation")
+    sources = [as_source(each) for each in (inputs if isinstance(inputs, list | tuple) else [inputs])]
+    if not sources:
+        raise UsageError("name at least one input")
+    plan = Plan(registry or Registry(), translations, options, None if output is None else Path(output))
+    events: list[Event] = list(plan.registry.warnings)
+    data = io.BytesIO()
+    driver = Driver(
+        plan, "spawn" if isolated else "none", events.append, lambda part: data.write(part.read_bytes())
+    )
+    try:
+        driver.run(sources)
+    except OSError as error:
+        raise TranslateError(str(error)) from error
+    diagnostics = tuple(event for event in events if isinstance(event, Diagnostic))
+    if driver.failed:
+        raise (UsageError if driver.misused else TranslateError)(*diagnostics)
+    printed = "".join(event.text for event in events if isinstance(event, Printed))
+    return Result(data.getvalue(), diagnostics, printed)
+
+
+def load(
+    source: Loadable, *translations: str, registry: Registry | None = None, **options: object
+) -> Program:
+    """Read a program in this process, and apply any translations that give a program."""
+    start = as_source(source)
+    plan = Plan(registry or Registry(), translations, options)
+    if plan.merges:
+        raise UsageError(f"--{translations[-1]} gives no program")
+    events: list[Event] = []
+    pipeline = Pipeline(plan, events.append)
+    try:
+        with pipeline.blaming(None):
+            value = pipeline.chain(start, plan.stages)
+            program = value if isinstance(value, Program) else pipeline.read_one(value, as_stored=False)
+    except UsageError:
+        raise
+    except TranslateError as error:
+        for diagnostic in error.diagnostics:
+            pipeline.report(diagnostic)
+        raise _failure(events, start) from error.__cause__
+    if any(isinstance(event, Diagnostic) and event.severity == "error" for event in events):
+        raise _failure(events, start)
+    return program
+
+
+def as_source(given: Loadable) -> Source:
+    if isinstance(given, Source):
+        return given
+    if isinstance(given, bytes | bytearray | memoryview):
+        return Source("<bytes>", content=bytes(given))
+    # Every program has a brace or a line break; hardly any path does.
+    if isinstance(given, str) and (not given or "\n" in given or "{" in given) and not os.path.exists(given):
+        return Source("<string>", content=given.encode())
+    if isinstance(given, str | os.PathLike):
+        return source_at(given)
+    from .ir.printing import to_bytecode
+
+    if isinstance(given, Program):
+        return Source(given.name or "<module>", content=to_bytecode(given.module), part=given.part)
+    if not hasattr(given, "operation"):
+        raise TypeError(f"expected a path, text, bytes or a module, found {type(given).__name__}")
+    return Source("<module>", content=to_bytecode(given))
+
+
+def _failure(events: Sequence[Event], source: Source) -> TranslateError:
+    return TranslateError(*(with_excerpt(each, source) for each in events if isinstance(each, Diagnostic)))

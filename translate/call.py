@@ -1,0 +1,167 @@
+"""The one object that a plugin's function receives. The framework makes it; it may gain fields."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from .diagnostics import Diagnostic, Severity, TranslateError, UsageError
+from .driver_options import Parsing
+from .events import Activity, Printed, Progress
+from .options import Options
+from .outputs import replacing_folder
+from .registry import Registry
+from .source import Program, Source
+from .translation import resolve
+
+if TYPE_CHECKING:
+    from jaxlib.mlir import ir
+
+    from .pipeline import Pipeline
+
+T = TypeVar("T")
+
+
+class Call:
+    """What every translation and reader can use."""
+
+    def __init__(self, pipeline: "Pipeline") -> None:
+        self._pipeline = pipeline
+        self.options: Options = pipeline.plan.options
+        """`call.options(Group)` gives the values of an option group."""
+        self.registry: Registry = pipeline.plan.registry
+        self.output: Path | None = pipeline.plan.output
+        """What `-o` names. Do not write to it: return the result."""
+
+    def report(self, diagnostic: Diagnostic | str, severity: Severity = "note") -> None:
+        """Tell the user something and go on. An error makes the run fail when it ends."""
+        if isinstance(diagnostic, str):
+            diagnostic = Diagnostic(diagnostic, severity)
+        self._pipeline.report(diagnostic)
+
+    def print(self, text: str) -> None:
+        """Write a line to standard output, even when the result goes to a file."""
+        self._pipeline.emit(Printed(text + "\n"))
+
+    def progress(self, items: Iterable[T], total: int, unit: str) -> Iterator[T]:
+        """Yield `items`, with a progress bar if the user is at a terminal."""
+        self._pipeline.emit(Progress(0, total, unit))
+        for done, item in enumerate(items, 1):
+            yield item
+            self._pipeline.emit(Progress(done, total, unit))
+
+
+class ProgramCall(Call):
+    """For `FromProgram` and `Transform`. The program is yours to change."""
+
+    def __init__(self, pipeline: "Pipeline", program: Program) -> None:
+        super().__init__(pipeline)
+        self.program = program
+
+
+class SourceCall(Call):
+    """For readers, `ToProgram` and `FromSource`."""
+
+    def __init__(
+        self,
+        pipeline: "Pipeline",
+        source: Source,
+        dialects: Sequence[str],
+        *,
+        as_stored: bool,
+        takes_many: bool,
+    ) -> None:
+        super().__init__(pipeline)
+        self.source = source
+        self.as_stored = as_stored
+        """Whether the program is wanted as it was stored, rather than as StableHLO."""
+        self.takes_many = takes_many
+        """Whether several programs are welcome."""
+        self.op_names: set[str] = set()
+        """The kinds of op in the module that `parse` gave last."""
+        self._dialects = pipeline.dialects(dialects)
+
+    @cached_property
+    def context(self) -> "ir.Context":
+        """A new context with the dialects that the reader and the translations declare."""
+        from .ir.context import new_context
+
+        return new_context(self._dialects, self.options(Parsing).allow_unregistered_dialect)
+
+    def parse(self, source: Source | None = None) -> "ir.Module":
+        """Parse MLIR text or bytecode (by default `self.source`) in `self.context`, and verify it."""
+        from .ir.parsing import parse_module, refuse_other_dialects
+        from .ir.walking import walk
+
+        source = source or self.source
+        for dialect in self._dialects:
+            if dialect.to_generic and not source.is_binary:
+                source = _to_generic(source, dialect.name, resolve(dialect.to_generic))
+        parsing = self.options(Parsing)
+        module = parse_module(source, self.context, explicit=parsing.no_implicit_module)
+        self.op_names = {op.name for op in walk(module.operation)}
+        if not parsing.allow_unregistered_dialect:
+            refuse_other_dialects(module, self.op_names, {dialect.name for dialect in self._dialects})
+        return module
+
+    def read(self, source: Source | None = None) -> Program:
+        """Open a source (by default `self.source`) with whichever reader claims it."""
+        return self._pipeline.read_one(source or self.source, as_stored=self.as_stored)
+
+
+class ProgramsCall(Call):
+    """For `FromPrograms`."""
+
+    def __init__(self, pipeline: "Pipeline", sources: Sequence[Source], scratch: Path) -> None:
+        super().__init__(pipeline)
+        self.sources = sources
+        self.scratch = scratch
+        """A folder for temporary files, removed however the run ends."""
+        self.failures: list[tuple[str, str]] = []
+        """The name and the error of each input that `each` had to pass over."""
+
+    def each(self, function: Callable[[Program], T], sources: Sequence[Source] | None = None) -> list[T]:
+        """Apply `function` to each program of `sources` (by default all), reading one at a time.
+
+        An input that fails is reported and passed over. If all of them fail, so does the run.
+        """
+        results: list[T] = []
+        failed = len(self.failures)
+        for index, source in enumerate(self.sources):
+            if sources is not None and source not in sources:
+                continue
+            try:
+                for program in self._pipeline.programs(source, index):
+                    with self._pipeline.running(self._pipeline.plan.stages[-1], program):
+                        results.append(function(program))
+            except UsageError:
+                raise
+            except TranslateError as error:
+                located = [replace(each, file=each.file or source.name) for each in error.diagnostics]
+                self.failures.append((source.name, str(TranslateError(*located))))
+                for diagnostic in located:
+                    self._pipeline.report(diagnostic)
+        self._pipeline.announce(Activity(f"running --{self._pipeline.plan.stages[-1].name}", ""))
+        if len(self.failures) > failed and not results and len(sources or self.sources) == len(self.sources):
+            raise TranslateError
+        return results
+
+
+class FolderCall(ProgramsCall):
+    """For `ToFolder`."""
+
+    output: Path
+
+    @contextmanager
+    def new_folder(self) -> Iterator[Path]:
+        """An empty folder that takes the place of `-o`, whole, if the block ends without an error."""
+        with replacing_folder(self.output, self.scratch) as folder:
+            yield folder
+
+
+def _to_generic(source: Source, dialect: str, rewrite: Callable[[str], str]) -> Source:
+    if not source.contains(f"{dialect}.".encode()):
+        return source
+    return replace(source, content=rewrite(source.text()).encode())

@@ -1,0 +1,77 @@
+"""The `translate` command."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from ..diagnostics import Diagnostic, TranslateError, UsageError
+from ..driver import Driver
+from ..inputs import STDIN, source_at
+from ..plan import Plan
+from ..registry import Registry
+from ..workers.setup import flush_streams
+from .arguments import parse_arguments
+from .console import Console
+
+_SUCCESS, _FAILURE, _USAGE = 0, 1, 2
+
+
+def main() -> NoReturn:
+    for stopping in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stopping) == signal.SIG_DFL:
+            signal.signal(stopping, lambda number, _: sys.exit(128 + number))
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except BrokenPipeError:
+        status = 128 + signal.SIGPIPE
+        # Or Python would try to flush into the closed pipe again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    flush_streams()
+    sys.exit(status)
+
+
+def run(argv: Sequence[str]) -> int:
+    with Console() as console:
+        try:
+            return _run(argv, console)
+        except TranslateError as error:
+            for diagnostic in error.diagnostics:
+                console.show(diagnostic)
+            return _USAGE if isinstance(error, UsageError) else _FAILURE
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            name = f"'{error.filename}': " if error.filename else "cannot write the output: "
+            with suppress(OSError):
+                console.show(Diagnostic(f"{name}{error.strerror or error}"))
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            return _FAILURE
+
+
+def _run(argv: Sequence[str], console: Console) -> int:
+    registry = Registry()
+    for warning in registry.warnings:
+        console.show(warning)
+    arguments = parse_arguments(argv, registry)
+    if arguments.query:
+        from .help import answer
+
+        known = len(registry.warnings)
+        console.print(answer(arguments.query, arguments.translations, registry))
+        for warning in registry.warnings[known:]:
+            console.show(warning)
+        return _SUCCESS
+    if not arguments.translations:
+        raise UsageError("name a translation, such as --serialize", hint="translate --help lists them")
+    output = None if arguments.output == "-" else Path(arguments.output)
+    plan = Plan(registry, arguments.translations, arguments.values, output)
+    sources = [STDIN if name == "-" else source_at(name) for name in arguments.inputs or ["-"]]
+    driver = Driver(plan, "fork", console.show, console.stream)
+    driver.run(sources)
+    return _USAGE if driver.misused else _FAILURE if driver.failed else _SUCCESS

@@ -1,0 +1,90 @@
+"""Parses the command line with LLVM's spellings, which argparse does not have."""
+
+import os
+import shlex
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..diagnostics import TranslateError, UsageError, did_you_mean
+from ..driver_options import UNSUPPORTED_FLAGS
+from ..inputs import source_at
+from ..options import Flag
+from ..registry import Registry
+
+_QUERIES = {"h": "help", "help": "help", "list": "list", "version": "version"}
+
+
+class Arguments:
+    def __init__(self) -> None:
+        self.translations: list[str] = []
+        self.values: dict[str, object] = {}
+        self.inputs: list[str] = []
+        self.output = "-"
+        self.query = ""
+
+
+def parse_arguments(argv: Sequence[str], registry: Registry) -> Arguments:
+    arguments = Arguments()
+    words = deque(_with_response_files(argv, ()))
+    while words:
+        word = words.popleft()
+        if word == "--":
+            arguments.inputs += words
+            break
+        if word == "-" or not word.startswith("-"):
+            arguments.inputs.append(word)
+            continue
+        name, equals, text = word.removeprefix("-").removeprefix("-").partition("=")
+        value = text if equals else None
+        if name in registry.translations or name in _QUERIES:
+            if value is not None:
+                raise UsageError(f"--{name} takes no value, found '{value}'")
+            if name in _QUERIES:
+                arguments.query = _QUERIES[name]
+            else:
+                arguments.translations.append(name)
+        elif name == "o":
+            arguments.output = _value("-o", value, words)
+            if not arguments.output:
+                raise UsageError("-o needs a value")
+        elif name in registry.flags:
+            _set(arguments.values, registry.flags[name], value, words)
+        elif name in UNSUPPORTED_FLAGS:
+            raise UsageError(f"--{name} is not supported: {UNSUPPORTED_FLAGS[name]}")
+        else:
+            known = [*registry.translations, *registry.flags, "help", "list", "version"]
+            near = "; did you mean '-o'?" if name in ("out", "output") else did_you_mean(name, known, "--")
+            raise UsageError(f"unknown flag '{word.partition('=')[0]}'{near}", hint="see translate --help")
+    return arguments
+
+
+def _set(values: dict[str, object], flag: Flag, value: str | None, words: deque[str]) -> None:
+    if value is None and (flag.is_switch or flag.bare is not None):
+        value = flag.bare or ""
+    value = _value(f"--{flag.name}", value, words)
+    earlier = values.get(flag.keyword)
+    values[flag.keyword] = [*(earlier if isinstance(earlier, list) else []), value] if flag.repeats else value
+
+
+def _value(flag: str, attached: str | None, words: deque[str]) -> str:
+    if attached is not None:
+        return attached
+    if not words:
+        raise UsageError(f"{flag} needs a value")
+    return words.popleft()
+
+
+def _with_response_files(argv: Sequence[str], open_files: tuple[Path, ...]) -> Iterator[str]:
+    for word in argv:
+        if not (word.startswith("@") and os.path.isfile(word[1:])):
+            yield word
+            continue
+        path = Path(word[1:]).resolve()
+        if path in open_files:
+            raise UsageError(f"the response file '{word[1:]}' includes itself")
+        try:
+            words = shlex.split(source_at(word[1:]).text())
+        except (ValueError, TranslateError) as error:
+            raise UsageError(f"cannot read the response file '{word[1:]}': {error}") from None
+        yield from _with_response_files(words, (*open_files, path))

@@ -1,0 +1,112 @@
+"""`--help`, `--list` and `--version`, all made from the registry."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from ..diagnostics import TranslateError
+from ..driver_options import DRIVER_GROUPS, Workers
+from ..options import Flag, flags_of
+from ..registry import Registry
+from ..versions import package_versions, stablehlo_range
+from ..workers import run_tasks
+
+_WIDTH = 100
+_USAGE = """\
+usage: translate --TRANSLATION... [OPTION...] [INPUT...] [-o OUTPUT]
+
+Translates StableHLO programs. Translations chain from left to right. An input is a file, a folder
+of them, or standard input; its form is told by its content.
+"""
+_EXAMPLES = """\
+Examples:
+  translate --split model.mlir -o bundles
+  translate --serialize --target=12-weeks model.mlir -o model.mlirbc
+  translate --deserialize model.mlirbc
+  translate --serialize models/ -o artifacts/
+
+'translate --split --help' explains every flag that applies to --split. --list shows the dialects
+and the package of each translation, and --version the StableHLO versions that can be read.
+"""
+
+
+def answer(query: str, translations: Sequence[str], registry: Registry) -> str:
+    if query == "version":
+        return _version()
+    if query == "list":
+        return _list(registry)
+    return _help_on(translations, registry) if translations else _overview(registry)
+
+
+def describe(flag: Flag) -> str:
+    shown = flag.default not in (None, "", ()) and not flag.is_switch
+    return f"{flag.help} (default: {flag.default})" if shown else flag.help
+
+
+def shared_groups(registry: Registry) -> list[tuple[str, list[Flag]]]:
+    """The flags that do not belong to a translation, under their titles."""
+    of_readers = dict.fromkeys(group for reader in registry.readers for group in reader.options)
+    titled = [(str(group.__doc__), flags_of(group)) for group in DRIVER_GROUPS]
+    return [("Readers", [flag for group in of_readers for flag in flags_of(group)]), *titled]
+
+
+def _overview(registry: Registry) -> str:
+    rows = [(f"--{each.name}", each.summary) for each in registry.translations.values()]
+    sections = [_USAGE, "Translations:\n" + _table(rows)]
+    for title, flags in shared_groups(registry):
+        names = " ".join(f"--{flag.name}" for flag in flags)
+        if names:
+            sections.append(f"{title}:\n{_wrap(names, '  ', '  ')}\n")
+    return "\n".join([*sections, _EXAMPLES])
+
+
+def _help_on(names: Sequence[str], registry: Registry) -> str:
+    sections = []
+    for each in map(registry.translation, dict.fromkeys(names)):
+        groups = (group for group in each.options if group is not Workers)
+        flags = [flag for group in groups for flag in flags_of(group)]
+        sections.append((f"--{each.name}: {each.summary}", flags))
+    sections += [(f"{title}:", flags) for title, flags in shared_groups(registry) if flags]
+    return "\n".join(
+        f"{title}\n" + _table((flag.usage, describe(flag)) for flag in flags) for title, flags in sections
+    )
+
+
+def _list(registry: Registry) -> str:
+    rows = [
+        (
+            f"--{each.name}",
+            f"{each.summary}\ndialects: {', '.join(each.dialects) or 'those of the reader'}"
+            f"\npackage: {registry.owner(each)}",
+        )
+        for each in registry.translations.values()
+    ]
+    backends = [
+        (each.name, f"{each.summary} ({registry.owner(each)})") for each in registry.backends.values()
+    ]
+    readers = [(each.name, registry.owner(each)) for each in registry.readers]
+    return f"Translations:\n{_table(rows)}\nBackends:\n{_table(backends)}\nReaders:\n{_table(readers)}"
+
+
+def _version() -> str:
+    (outcome,) = run_tasks(stablehlo_range, [None], Workers(), isolation="fork")
+    if outcome.value is None:
+        raise TranslateError(f"the engine {outcome.failure} while loading: {outcome.stderr.strip()}")
+    lines = [f"{name} {version}" for name, version in package_versions().items()]
+    return "\n".join([*lines, "StableHLO {} to {}\n".format(*outcome.value)])
+
+
+def _table(rows: Iterable[tuple[str, str]], column: int = 30) -> str:
+    lines = []
+    for name, text in rows:
+        lead = f"  {name}".ljust(column)
+        if len(name) + 4 > column:
+            lines.append(lead)
+            lead = " " * column
+        for paragraph in text.split("\n"):
+            lines.append(_wrap(paragraph, lead, " " * column) or lead)
+            lead = " " * column
+    return "".join(f"{line.rstrip()}\n" for line in lines)
+
+
+def _wrap(text: str, first: str, rest: str) -> str:
+    return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)

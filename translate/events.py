@@ -1,0 +1,31 @@
+"""What a worker tells its supervisor while it runs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .diagnostics import Diagnostic
+
+
+class Printed(NamedTuple):
+    """Text for standard output, even when the result goes to a file."""
+
+    text: str
+
+
+class Progress(NamedTuple):
+    done: int
+    total: int
+    unit: str
+
+
+class Activity(NamedTuple):
+    """What the worker is about to do, so that a crash can be blamed on it."""
+
+    doing: str
+    file: str
+    source: int | None = None
+    """The input's index in a merged run."""
+
+
+Event = Diagnostic | Printed | Progress | Activity
+Emit = Callable[[Event], None]

@@ -1,0 +1,117 @@
+"""Makes and changes IR. Call these within `working_on`, as a translation's function already is."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from jaxlib.mlir import ir
+from numpy.typing import NDArray
+
+from .constants import dense_from_numpy
+from .walking import Value, body_of, ops_in, string_attribute, walk
+
+
+def create(
+    name: str,
+    operands: Sequence[Value] = (),
+    results: Sequence[ir.Type] | None = (),
+    attributes: Mapping[str, ir.Attribute] | None = None,
+    *,
+    at: ir.Operation | ir.Block,
+    regions: int = 0,
+) -> ir.Operation:
+    """A new op before the op `at`, with its location; or at the end of the block `at`.
+
+    With `results=None` the result types are inferred.
+    """
+    return ir.Operation.create(
+        name,
+        results=None if results is None else list(results),
+        operands=list(operands),
+        attributes=dict(attributes or {}),
+        regions=regions,
+        loc=None if isinstance(at, ir.Block) else at.location,
+        ip=ir.InsertionPoint(at),
+        infer_type=results is None,
+    ).operation
+
+
+def constant(array: NDArray[Any], type_: ir.Type, *, at: ir.Operation | ir.Block) -> Value:
+    """A new `stablehlo.constant` that holds `array`, whose dtype must be that of `type_`."""
+    value = dense_from_numpy(array, type_)
+    return create("stablehlo.constant", (), [type_], {"value": value}, at=at).result
+
+
+def replace_op(op: ir.Operation, values: Sequence[Value]) -> None:
+    """Give the users of the op's results `values` instead, and erase it."""
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
+
+
+def new_function(module: ir.Module, name: str, inputs: Sequence[ir.Type]) -> ir.Operation:
+    """An empty public function. End it with a `func.return`, then call `update_signature`."""
+    attributes = {
+        "sym_name": ir.StringAttr.get(name),
+        "sym_visibility": ir.StringAttr.get("public"),
+        "function_type": ir.TypeAttr.get(ir.FunctionType.get(list(inputs), [])),
+    }
+    function = create("func.func", attributes=attributes, at=module.body, regions=1)
+    function.regions[0].blocks.append(*inputs)
+    return function
+
+
+def update_signature(function: ir.Operation) -> None:
+    """Make a function's type agree with its arguments and with what it returns."""
+    body = body_of(function)
+    returned = body.operations[len(body.operations) - 1].operands
+    signature = ir.FunctionType.get([each.type for each in body.arguments], [each.type for each in returned])
+    function.attributes["function_type"] = ir.TypeAttr.get(signature)
+
+
+def add_argument(function: ir.Operation, type_: ir.Type, location: ir.Location) -> Value:
+    """Give a function one more argument, after the others."""
+    argument = body_of(function).add_argument(type_, location)
+    if "arg_attrs" in function.attributes:
+        each = [*ir.ArrayAttr(function.attributes["arg_attrs"]), ir.DictAttr.get({})]
+        function.attributes["arg_attrs"] = ir.ArrayAttr.get(each)
+    update_signature(function)
+    return argument
+
+
+def drop_arguments(function: ir.Operation, indices: Collection[int]) -> None:
+    """Remove arguments that nothing uses any more."""
+    for index in sorted(indices, reverse=True):
+        body_of(function).erase_argument(index)
+    if "arg_attrs" in function.attributes:
+        each = enumerate(ir.ArrayAttr(function.attributes["arg_attrs"]))
+        function.attributes["arg_attrs"] = ir.ArrayAttr.get([a for i, a in each if i not in indices])
+    update_signature(function)
+
+
+def rename_function(module: ir.Module, function: ir.Operation, name: str) -> None:
+    for op in ops_in(module.body):
+        ir.SymbolTable.replace_all_symbol_uses(string_attribute(function, "sym_name"), name, op)
+    ir.SymbolTable.set_symbol_name(function, name)
+
+
+def clone(op: ir.Operation, mapping: dict[Value, Value], *, at: ir.Operation | ir.Block) -> ir.Operation:
+    """Copy an op, using `mapping` for the values that it takes from outside. Its results join `mapping`."""
+    copy = op.clone(ip=ir.InsertionPoint(at)).operation
+    for each in walk(copy) if len(copy.regions) else [copy]:
+        for index, value in enumerate(each.operands):
+            if value in mapping:
+                each.operands[index] = mapping[value]
+    mapping.update(zip(op.results, copy.results, strict=True))
+    return copy
+
+
+def copy_module(module: ir.Module) -> ir.Module:
+    """A copy in the same context, which shares the data of constants."""
+    copy = ir.Module.create(module.operation.location)
+    for name, attribute in module.operation.attributes.items():
+        copy.operation.attributes[name] = attribute
+    # Cloned in one go, so that ops at the top level keep their links to each other.
+    whole = module.operation.clone(ip=False).operation
+    for op in ops_in(body_of(whole)):
+        copy.body.append(op)
+    return copy

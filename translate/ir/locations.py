@@ -1,0 +1,53 @@
+"""Reads MLIR's nested locations."""
+
+from typing import NamedTuple, cast
+
+from jaxlib.mlir import ir
+
+
+class FilePosition(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+
+def file_position(location: ir.Location) -> FilePosition | None:
+    """The first file position in a location: of a call stack, the innermost frame."""
+    pending = [location]
+    while pending:
+        location = pending.pop()
+        if isinstance(location, ir.FileLineColLoc):
+            return FilePosition(location.filename, location.start_line, location.start_col)
+        if isinstance(location, ir.NameLoc):
+            pending.append(location.child_loc)
+        elif isinstance(location, ir.CallSiteLoc):
+            pending += (location.caller, location.callee)
+        elif isinstance(location, ir.FusedLoc):
+            pending += reversed(_parts(location))
+    return None
+
+
+def location_name(location: ir.Location) -> str:
+    """The name in a location, such as JAX's name stack; empty if it has none."""
+    while isinstance(location, ir.CallSiteLoc):
+        location = location.callee
+    if isinstance(location, ir.FusedLoc):
+        return next(filter(None, map(location_name, _parts(location))), "")
+    if not isinstance(location, ir.NameLoc):
+        return ""
+    # JAX wraps the name stack in a name such as "add:", which is only the kind of op.
+    name = location.name_str
+    return (name.endswith(":") and location_name(location.child_loc)) or name
+
+
+def describe_location(location: ir.Location) -> str:
+    """One line for a person: `name (file:line:column)`, or whichever half exists."""
+    name, position = location_name(location), file_position(location)
+    if position is None:
+        return name or "unknown"
+    place = "{}:{}:{}".format(*position)
+    return f"{name} ({place})" if name else place
+
+
+def _parts(fused: ir.FusedLoc) -> list[ir.Location]:
+    return cast(list[ir.Location], fused.locations)

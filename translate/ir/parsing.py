@@ -1,0 +1,98 @@
+"""Parses MLIR text and bytecode, with locations that name the source."""
+
+import codecs
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from jaxlib.mlir import ir
+
+from ..diagnostics import Diagnostic, TranslateError
+from ..source import Source
+from .errors import engine_error, error_at
+from .screening import screen_text
+from .walking import walk
+
+_UNNAMED = "-"
+"""What the engine calls a source that is in memory."""
+_ADMIT = "pass --allow-unregistered-dialect to admit it"
+_ADMIT_GENERIC = "--allow-unregistered-dialect admits its ops if they are in generic form"
+_FOREIGN_DIALECT = [
+    re.compile(pattern)
+    for pattern in (
+        r"^Dialect `([\w.]+)' not found",
+        r"^[#!`]+\"([\w.]+)\"<.* created with unregistered dialect",
+        r"^dialect '([\w.]+)' is unknown",
+    )
+]
+
+
+def parse_module(source: Source, context: ir.Context, *, explicit: bool = False) -> ir.Module:
+    is_bytecode = source.head.startswith(b"ML\xefR")
+    has_bom = source.head.startswith(codecs.BOM_UTF8)
+    if not is_bytecode:
+        screen_text(source)
+    try:
+        if explicit and not is_bytecode:
+            top = ir.Operation.parse(source.text(), source_name=source.name, context=context).operation
+            if top.name != "builtin.module":
+                raise error_at(top, f"expected a 'builtin.module' op, got '{top.name}'")
+        path = str(source.path)
+        if source.content is None and not has_bom and path.isprintable() and path != _UNNAMED:
+            # Straight from the file, so that big weights are never held as Python bytes.
+            parsed_as = path
+            module = ir.Module.parseFile(path, context)
+        else:
+            parsed_as = _UNNAMED
+            module = ir.Module.parse(source.read().removeprefix(codecs.BOM_UTF8), context)
+    except ir.MLIRError as error:
+        found = engine_error(error).diagnostics
+        raise TranslateError(*(_explained(each, source) for each in found)) from None
+    if parsed_as != source.name and not is_bytecode:
+        _relocate(module, parsed_as, source.name)
+    return module
+
+
+def refuse_other_dialects(module: ir.Module, op_names: Collection[str], declared: Collection[str]) -> None:
+    """The engine registers some dialects as one lot, so the parser alone lets too much in."""
+    if foreign := {name for name in op_names if name.partition(".")[0] not in (*declared, "builtin")}:
+        op = next(op for op in walk(module.operation) if op.name in foreign)
+        dialect = op.name.partition(".")[0]
+        raise error_at(op, f"'{op.name}' is from the dialect '{dialect}', which is not loaded; {_ADMIT}")
+
+
+def _explained(diagnostic: Diagnostic, source: Source) -> Diagnostic:
+    if diagnostic.file in (str(source.path), _UNNAMED):
+        diagnostic = replace(diagnostic, file=source.name)
+    notes = (note for note in diagnostic.notes if not note.message.startswith("Available dialects"))
+    diagnostic = replace(diagnostic, notes=tuple(_explained(note, source) for note in notes))
+    message = diagnostic.message
+    dialect = next((match[1] for each in _FOREIGN_DIALECT if (match := each.search(message))), "")
+    if "unregistered dialect" in message and not dialect:
+        dialect = _dialect_on_line(source, diagnostic.line, diagnostic.column)
+    if not dialect:
+        return diagnostic
+    cause = message.partition(". If this is intended")[0]
+    advice = _ADMIT_GENERIC if message.startswith("Dialect `") else _ADMIT
+    return replace(diagnostic, message=f"{cause}: the dialect '{dialect}' is not loaded; {advice}")
+
+
+def _dialect_on_line(source: Source, line: int, column: int) -> str:
+    """The engine does not say which dialect an unregistered generic op is from."""
+    lines = [] if source.is_binary else source.text().split("\n")
+    names = re.findall(r'"(\w+)\.[^"]*"', lines[line - 1][:column]) if 0 < line <= len(lines) else []
+    return str(names[-1]) if names else "unknown"
+
+
+def _relocate(module: ir.Module, old: str, new: str) -> None:
+    def renamed(location: ir.Location) -> ir.Location:
+        if isinstance(location, ir.FileLineColLoc) and location.filename == old:
+            return ir.Location.file(new, location.start_line, location.start_col, context=module.context)
+        return location
+
+    for op in walk(module.operation):
+        op.location = renamed(op.location)
+        for region in op.regions:
+            for block in region.blocks:
+                for argument in block.arguments:
+                    argument.set_location(renamed(argument.location))

@@ -1,0 +1,79 @@
+"""Shapes, sizes and numpy dtypes of types."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+from jaxlib.mlir import ir
+
+from ..diagnostics import TranslateError
+
+_NUMPY_NAMES = {
+    "i1": "bool",
+    "index": "int64",
+    "bf16": "bfloat16",
+    "complex<f32>": "complex64",
+    "complex<f64>": "complex128",
+}
+_QUANTIZED = re.compile(r"!quant\.\w+<([a-z]+\d+)")
+
+
+def shape_of(type_: ir.Type) -> tuple[int | None, ...]:
+    """The sizes of a ranked tensor, with None where one is dynamic; `()` for any other type."""
+    if not isinstance(type_, ir.RankedTensorType):
+        return ()
+    return tuple(None if size < 0 else size for size in type_.shape)
+
+
+def element_count(type_: ir.Type) -> int | None:
+    """None if it is dynamic."""
+    shape = shape_of(type_)
+    if None in shape or isinstance(type_, ir.UnrankedTensorType):
+        return None
+    return math.prod(size or 0 for size in shape)
+
+
+def element_type_name(type_: ir.Type) -> str:
+    return str(type_.element_type if isinstance(type_, ir.ShapedType) else type_)
+
+
+def flatten_type(type_: ir.Type) -> list[ir.Type]:
+    """The leaves of nested tuples, or the type itself."""
+    if not isinstance(type_, ir.TupleType):
+        return [type_]
+    return [leaf for index in range(type_.num_types) for leaf in flatten_type(type_.get_type(index))]
+
+
+def byte_size(type_: ir.Type) -> int:
+    """The bytes of a value as numpy would hold it; 0 if that is unknown."""
+    name = _storage_name(type_)
+    bits = re.search(r"\d+", "i64" if name == "index" else name)
+    if bits is None or name.startswith(("!", "tuple")):
+        return 0
+    width = -(-int(bits[0]) // 8) * (2 if name.startswith("complex") else 1)
+    return width * (element_count(type_) or 0)
+
+
+def dtype_of(type_: ir.Type) -> np.dtype[Any]:
+    """The dtype of a tensor's elements: from ml_dtypes for narrow ones, the storage of quantized ones."""
+    name = _storage_name(type_)
+    if name in _NUMPY_NAMES:
+        name = _NUMPY_NAMES[name]
+    elif match := re.fullmatch(r"(ui|si|u|i|f)(\d+)(E\w+)?", name):
+        kind = {"f": "float", "u": "uint", "ui": "uint"}.get(match[1], "int")
+        name = kind + match[2] + (f"_{match[3].lower()}" if match[3] else "")
+    if re.fullmatch(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)", name):
+        return np.dtype(name)
+    import ml_dtypes  # Slow to import, and most programs never need it.
+
+    if not hasattr(ml_dtypes, name):
+        raise TranslateError(f"values of type {type_} cannot be held in an array")
+    scalar: type[np.generic] = getattr(ml_dtypes, name)
+    return np.dtype(scalar)
+
+
+def _storage_name(type_: ir.Type) -> str:
+    name = element_type_name(type_)
+    quantized = _QUANTIZED.match(name)
+    return quantized[1] if quantized else name

@@ -1,0 +1,139 @@
+"""Finds things in a module. Every op that goes in or comes out is an `ir.Operation`."""
+
+import re
+from typing import Any, TypeAlias
+
+from jaxlib.mlir import ir
+
+from .errors import error_at
+
+Value: TypeAlias = ir.Value[Any]
+"""`ir.Value`, whatever its type, for annotations."""
+
+CONSTANTS = frozenset({"stablehlo.constant", "arith.constant", "mhlo.constant", "chlo.constant"})
+"""The ops that only hold a `value`."""
+
+_SYMBOL = re.compile(r'@(?:[\w$.-]+|"(?:[^"\\]|\\.)*")')
+
+
+def walk(root: ir.Operation) -> list[ir.Operation]:
+    """`root` and every op within it, each before those in its regions."""
+    ops: list[ir.Operation] = []
+    append, advance = ops.append, ir.WalkResult.ADVANCE
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        append(op)
+        return advance
+
+    root.walk(visit, ir.WalkOrder.PRE_ORDER)
+    return ops
+
+
+def ops_in(block: ir.Block) -> list[ir.Operation]:
+    return [op.operation for op in block.operations]
+
+
+def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
+    """The entry block of a function, or of one region of an op."""
+    block: ir.Block = op.regions[region].blocks[0]
+    return block
+
+
+def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
+    return dict(op.attributes.items())
+
+
+def entries_of(dictionary: ir.Attribute | None) -> dict[str, ir.Attribute]:
+    """The entries of a dictionary attribute; none for anything else."""
+    if not isinstance(dictionary, ir.DictAttr):
+        return {}
+    return {dictionary[index].name: dictionary[index].attr for index in range(len(dictionary))}
+
+
+def string_attribute(op: ir.Operation, name: str) -> str:
+    """The text of a string attribute; empty if the op has none of that name."""
+    attribute = op.attributes.get(name)
+    return attribute.value if isinstance(attribute, ir.StringAttr) else ""
+
+
+def defining_op(value: Value) -> ir.Operation | None:
+    """The op that gives `value`; None for an argument of a block."""
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
+
+
+def is_used(value: Value) -> bool:
+    return next(iter(value.uses), None) is not None
+
+
+def value_name(value: Value, state: ir.AsmState) -> str:
+    """The printer's name, such as `%33`. Make one `state` for each function, or this is quadratic."""
+    return value.get_name(state).partition("#")[0]
+
+
+def captured_values(op: ir.Operation) -> list[Value]:
+    """The values from outside that the op's regions use, at any depth, in order of first use."""
+    inner = walk(op)
+    defined: set[Value] = set()
+    for each in inner:
+        defined.update(each.results)
+        for region in each.regions:
+            for block in region.blocks:
+                defined.update(block.arguments)
+    used = (value for each in inner[1:] for value in each.operands)
+    return [value for value in dict.fromkeys(used) if value not in defined]
+
+
+def functions_of(module: ir.Module) -> dict[str, ir.Operation]:
+    """The functions that have a body, by name."""
+    return {
+        string_attribute(op, "sym_name"): op
+        for op in ops_in(module.body)
+        if op.name == "func.func" and len(op.regions[0].blocks)
+    }
+
+
+def is_public(function: ir.Operation) -> bool:
+    return string_attribute(function, "sym_visibility") in ("", "public")
+
+
+def entry_function(module: ir.Module, name: str | None = None) -> ir.Operation:
+    """The function of this name; by default `@main`, or the only function, or the only public one."""
+    functions = functions_of(module)
+    if (name or "main") in functions:
+        return functions[name or "main"]
+    candidates = [each for each in functions.values() if is_public(each)] or list(functions.values())
+    if name is None and len(candidates) == 1:
+        return candidates[0]
+    found = ", ".join(f"@{each}" for each in list(functions)[:8]) or "no function"
+    message = f"module must have entry func with name {name or 'main'}; found {found}"
+    raise error_at(module.operation, message)
+
+
+def signature_of(function: ir.Operation) -> ir.FunctionType:
+    return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
+
+
+def callee_name(op: ir.Operation) -> str | None:
+    """The function that a call or a composite runs."""
+    key = {"func.call": "callee", "stablehlo.composite": "decomposition"}.get(op.name)
+    return ir.FlatSymbolRefAttr(op.attributes[key]).value if key else None
+
+
+def symbols_used(op: ir.Operation) -> list[str]:
+    """The names of the functions and meshes that the op's own attributes mention."""
+    # The bindings cannot look inside a dialect's attribute, such as a sharding, except as text.
+    texts = (
+        str(attribute)
+        for attribute in op.attributes.values()
+        if not isinstance(attribute, ir.DenseElementsAttr | ir.StringAttr)
+    )
+    names = []
+    for reference in (found for text in texts for found in _SYMBOL.findall(text)):
+        is_quoted = reference.endswith('"')
+        try:
+            quoted = ir.Attribute.parse(reference[1:], op.context) if is_quoted else None
+        except ir.MLIRError:
+            continue
+        names.append(ir.StringAttr(quoted).value if quoted is not None else reference[1:])
+    return list(dict.fromkeys(names))

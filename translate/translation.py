@@ -1,0 +1,91 @@
+"""The kinds of translation. The framework reads, verifies and prints; a translation only converts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, cast
+
+from .options import Options
+
+if TYPE_CHECKING:
+    from .call import FolderCall, ProgramCall, ProgramsCall, SourceCall  # noqa: F401
+    from .source import Program  # noqa: F401
+
+CallT = TypeVar("CallT")
+ResultT = TypeVar("ResultT")
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+
+def resolve(function: FunctionT | str) -> FunctionT:
+    """A function given as `"package.module:name"` is imported only when it is needed."""
+    if isinstance(function, str):
+        from pkgutil import resolve_name
+
+        return cast(FunctionT, resolve_name(function))
+    return function
+
+
+@dataclass(frozen=True)
+class Translation(Generic[CallT, ResultT]):
+    """A named conversion, and so a flag. Make one of its kinds, not this class."""
+
+    name: str
+    summary: str
+    function: Callable[[CallT], ResultT] | str
+    """The function, or `"package.module:name"`, which keeps heavy imports out of `--help`."""
+    dialects: Sequence[str] = ()
+    options: Sequence[type] = ()
+    """The option groups that it reads."""
+    as_stored: bool = False
+    """Take the program as it was stored (VHLO, MHLO) rather than as StableHLO."""
+    suffix: str | Callable[[Options], str] = ".mlir"
+    """The ending of its output files in a batch."""
+    owns_folder: Callable[[Path], bool] | None = None
+    """For `ToFolder`: whether it wrote this folder, and so may replace it."""
+    reads_folder: Callable[[Path], bool] | None = None
+    """Whether an input folder is one source to it, rather than a batch of files."""
+
+    takes: ClassVar[Literal["source", "program", "programs"]]
+    gives: ClassVar[Literal["data", "program", "folder"]]
+
+
+class FromProgram(Translation["ProgramCall", bytes | str]):
+    """One program to bytes or text."""
+
+    takes = "program"
+    gives = "data"
+
+
+class Transform(Translation["ProgramCall", "Program | None"]):
+    """One program to another: change `call.program.module` in place, or return a new program."""
+
+    takes = "program"
+    gives = "program"
+
+
+class ToProgram(Translation["SourceCall", "Program"]):
+    """A source, as it is, to a program."""
+
+    takes = "source"
+    gives = "program"
+
+
+class FromSource(Translation["SourceCall", bytes | str]):
+    """A source, as it is, to bytes or text."""
+
+    takes = "source"
+    gives = "data"
+
+
+class FromPrograms(Translation["ProgramsCall", bytes | str]):
+    """All the programs of all inputs to one file."""
+
+    takes = "programs"
+    gives = "data"
+
+
+class ToFolder(Translation["FolderCall", None]):
+    """All the programs of all inputs to a folder."""
+
+    takes = "programs"
+    gives = "folder"

@@ -1,0 +1,45 @@
+"""Runs tasks where a crash or a hang costs only that task: in one worker, a pool, or a cluster."""
+
+import os
+from collections.abc import Generator, Iterable
+
+from ..driver_options import Workers
+from ..events import Emit
+from .outcome import Isolation, Outcome, ResultT, TaskFunction, TaskT
+from .process import Worker
+
+__all__ = ["Isolation", "Outcome", "cores", "run_tasks"]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_tasks(
+    function: TaskFunction[TaskT, ResultT],
+    tasks: Iterable[TaskT],
+    workers: Workers,
+    emit: Emit = lambda _: None,
+    *,
+    isolation: Isolation = "spawn",
+) -> Generator[Outcome[ResultT], None, None]:
+    """Call `function(task, emit)` for each task, and yield the outcomes in the order of the tasks.
+
+    Workers live across tasks. The function, the tasks and the results must pickle. Fork only from
+    a process that has not imported JAX, whose threads a fork would leave locked.
+    """
+    if workers.scheduler is not None:
+        from .cluster import run_on_cluster
+
+        yield from run_on_cluster(function, tasks, workers, emit)
+    elif isolation == "none":
+        for task in tasks:
+            yield Outcome(function(task, emit))
+    elif (workers.jobs or 1) > 1:
+        from .pool import run_in_pool
+
+        yield from run_in_pool(function, tasks, workers, emit, fork=isolation == "fork")
+    else:
+        with Worker(function, workers, fork=isolation == "fork") as worker:
+            for task in tasks:
+                yield worker.run(task, emit)

@@ -1,0 +1,77 @@
+"""Workers on a Dask cluster. Each Dask thread supervises a worker process of its own."""
+
+import pickle
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from ..diagnostics import TranslateError
+from ..driver_options import Workers
+from ..events import Emit, Event
+from .outcome import Outcome, ResultT, TaskFunction, TaskT, ahead
+from .process import Worker
+
+_SECONDS_TO_CONNECT = 10
+_SECONDS_FOR_A_WORKER_TO_JOIN = 300
+_TASKS_AHEAD_PER_THREAD = 4
+
+# On a Dask worker: the process of each run and thread, kept between tasks.
+_workers: dict[tuple[str, int], Worker[Any, Any]] = {}
+
+
+def run_on_cluster(
+    function: TaskFunction[TaskT, ResultT], tasks: Iterable[TaskT], workers: Workers, emit: Emit
+) -> Iterator[Outcome[ResultT]]:
+    try:
+        import distributed
+    except ImportError:
+        hint = "pip install 'stablehlo-translate[cluster]'"
+        raise TranslateError("--scheduler needs the 'cluster' extra", hint=hint) from None
+    try:
+        client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+            workers.scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False
+        )
+    except (OSError, ValueError) as error:
+        raise TranslateError(f"cannot reach the Dask scheduler '{workers.scheduler}': {error}") from None
+    run = uuid.uuid4().hex
+    pickled = pickle.dumps(function)
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER_TO_JOIN)
+        except TimeoutError:
+            raise TranslateError(f"the cluster at '{workers.scheduler}' has no workers") from None
+        # Tasks go as bytes, since Dask takes tuples apart to look for its own keys in them.
+        futures = (
+            client.submit(_run, run, pickled, workers, pickle.dumps(task), pure=False) for task in tasks
+        )
+        try:
+            for future in ahead(futures, _TASKS_AHEAD_PER_THREAD * sum(client.nthreads().values())):
+                try:
+                    outcome, events = future.result()
+                except distributed.KilledWorker:
+                    outcome, events = Outcome(None, "killed the Dask workers that ran it"), []
+                except Exception as error:
+                    message = f"the cluster failed: {type(error).__name__}: {error}"
+                    hint = "its workers need this version of translate, and the same plugins"
+                    raise TranslateError(message, hint=hint) from error
+                for event in events:
+                    emit(event)
+                yield outcome
+        finally:
+            with suppress(Exception):
+                client.run(_release, run, on_error="ignore")
+
+
+def _run(run: str, function: bytes, limits: Workers, task: bytes) -> tuple[Outcome[Any], list[Event]]:
+    key = (run, threading.get_ident())
+    if key not in _workers:
+        _workers[key] = Worker(pickle.loads(function), limits, fork=False)
+    events: list[Event] = []
+    return _workers[key].run(pickle.loads(task), events.append), events
+
+
+def _release(run: str) -> None:
+    for key in [key for key in _workers if key[0] == run]:
+        _workers.pop(key).close()

@@ -1,0 +1,50 @@
+"""How a task ended."""
+
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from ..events import Emit
+
+TaskT = TypeVar("TaskT")
+ResultT = TypeVar("ResultT")
+FutureT = TypeVar("FutureT")
+
+TaskFunction = Callable[[TaskT, Emit], ResultT]
+Isolation = Literal["none", "fork", "spawn"]
+
+
+class Outcome(NamedTuple, Generic[ResultT]):
+    """The function's result, or why there is none."""
+
+    value: ResultT | None
+    failure: str = ""
+    """A phrase such as "crashed (SIGSEGV)"; empty if the function returned."""
+    stderr: str = ""
+    timed_out: bool = False
+
+
+def died(exit_code: int, stderr: str) -> Outcome[ResultT]:
+    if exit_code >= 0:
+        return Outcome(None, f"exited with status {exit_code}", stderr)
+    if "bad_alloc" in stderr or "out of memory" in stderr.lower():
+        return Outcome(None, "ran out of memory", stderr)
+    if -exit_code == signal.SIGKILL:
+        return Outcome(None, "was killed (SIGKILL, perhaps for lack of memory)", stderr)
+    names = {each.value: each.name for each in signal.Signals}
+    return Outcome(None, f"crashed ({names.get(-exit_code, f'signal {-exit_code}')})", stderr)
+
+
+def timed_out(seconds: float | None, stderr: str) -> Outcome[ResultT]:
+    return Outcome(None, f"timed out after {seconds:g} s", stderr, timed_out=True)
+
+
+def ahead(futures: Iterable[FutureT], window: int) -> Iterator[FutureT]:
+    """Yield lazily made futures in order, keeping `window` of them under way."""
+    under_way: deque[FutureT] = deque()
+    for future in futures:
+        under_way.append(future)
+        if len(under_way) >= window:
+            yield under_way.popleft()
+    yield from under_way
