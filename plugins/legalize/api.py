@@ -1,7 +1,7 @@
 """The steps of `--legalize`, for other plugins. Each changes its module in place."""
 
+from .inlining import inline_calls
 from .lowering import (
-    inline_calls,
     lower_dialects,
     lower_quantized,
     lower_to_stablehlo,

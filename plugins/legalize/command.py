@@ -3,7 +3,8 @@
 from stablehlo_translate import ProgramCall
 
 from . import LegalizeOptions, ShapeOptions, ShardingOptions, WeightOptions
-from .lowering import inline_calls, lower_quantized, lower_to_stablehlo, refuse_leftovers
+from .inlining import inline_calls
+from .lowering import lower_quantized, lower_to_stablehlo, refuse_leftovers
 from .shapes import apply_shapes
 from .shardings import drop_shardings
 from .weights import require_weights

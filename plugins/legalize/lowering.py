@@ -45,15 +45,6 @@ def lower_dialects(module: ir.Module) -> None:
         _remove_casts(module)
 
 
-def inline_calls(module: ir.Module) -> None:
-    """Inline calls and composites, and drop the private functions that this leaves unused."""
-    for op in walk(module.operation):
-        if "no_inline" in op.attributes:
-            del op.attributes["no_inline"]
-    composites = "func.func(stablehlo-legalize-composite-to-call)"
-    run_passes(module, composites, "inline{default-pipeline=''}", "symbol-dce")
-
-
 def lower_quantized(module: ir.Module) -> None:
     passes = "stablehlo-legalize-quantized-op-to-qdq,stablehlo-legalize-quant-to-math"
     try:

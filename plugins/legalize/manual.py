@@ -26,7 +26,7 @@ from stablehlo_translate.ir import (
     walk,
 )
 
-from .lowering import inline_calls
+from .inlining import inline_calls
 
 _PER_DEVICE = {*COLLECTIVES, "stablehlo.partition_id"}
 _MOST_OPS = 1_000_000

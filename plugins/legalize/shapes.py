@@ -20,7 +20,8 @@ from stablehlo_translate.ir import (
     walk,
 )
 
-from .lowering import inline_calls, lower_to_stablehlo
+from .inlining import inline_calls
+from .lowering import lower_to_stablehlo
 
 _SHAPE = re.compile(r"(?:tensor<)?((?:[0-9]{1,15}x)*[0-9]{1,15}(?![\w])|(?:[0-9]{1,15}x)*)([a-z].*?)?>?")
 
@@ -70,7 +71,7 @@ def _refine(module: ir.Module, main: ir.Operation, types: list[ir.Type]) -> None
     name = string_attribute(main, "sym_name")
     # The engine refines only @main, and a function only for one set of argument types.
     _swap_names(module, name, "main")
-    inline_calls(module)
+    inline_calls(module, composites=False, entry=main)
     run_passes(module, f"stablehlo-refine-arguments{{types='{','.join(map(str, types))}'}}")
     try:
         run_passes(module, "stablehlo-refine-shapes")

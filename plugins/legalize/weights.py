@@ -24,6 +24,7 @@ from stablehlo_translate.ir import (
 )
 
 from . import WeightOptions
+from .inlining import inline_calls
 
 _MOST_NAMED = 5
 _ELIDED = "__elided__"
@@ -99,11 +100,9 @@ def require_weights(call: Call, program: Program, entry: str | None = None) -> N
 
 
 def _make_arguments(module: ir.Module, missing: list[Resource], entry: str | None) -> list[str]:
-    from .lowering import inline_calls
-
     main = entry_function(module, entry)
     if any(_scope_of(each.op) != main for each in missing):
-        inline_calls(module)
+        inline_calls(module, entry=main)
         missing = missing_weights(module)
     arguments: dict[object, Value] = {}
     added: list[str] = []

@@ -13,6 +13,7 @@ Value: TypeAlias = ir.Value[Any]
 CONSTANTS = frozenset({"stablehlo.constant", "arith.constant", "mhlo.constant", "chlo.constant"})
 """The ops that only hold a `value`."""
 
+_CALLEE_ATTRIBUTES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
 _SYMBOL = re.compile(r'@(?:[\w$.-]+|"(?:[^"\\]|\\.)*")')
 
 
@@ -116,8 +117,28 @@ def signature_of(function: ir.Operation) -> ir.FunctionType:
 
 def callee_name(op: ir.Operation) -> str | None:
     """The function that a call or a composite runs."""
-    key = {"func.call": "callee", "stablehlo.composite": "decomposition"}.get(op.name)
+    key = _CALLEE_ATTRIBUTES.get(op.name)
     return ir.FlatSymbolRefAttr(op.attributes[key]).value if key else None
+
+
+def expanded_size(module: ir.Module, function: ir.Operation) -> int:
+    """How many ops `function` would have with its calls inlined, a recursive call counting as one."""
+    functions = functions_of(module)
+    sizes: dict[ir.Operation, int] = {}
+    callees: dict[ir.Operation, list[ir.Operation]] = {}
+    pending = [function]
+    while pending:
+        current = pending[-1]
+        if current not in callees:
+            ops = walk(current)
+            names = (callee_name(op) for op in ops if op.name in _CALLEE_ATTRIBUTES)
+            callees[current] = [functions[name] for name in names if name in functions]
+            sizes[current] = len(ops)
+            pending += (each for each in dict.fromkeys(callees[current]) if each not in callees)
+        else:
+            sizes[current] += sum(sizes[each] for each in callees[pending.pop()] if each != current)
+            callees[current] = []
+    return sizes[function]
 
 
 def symbols_used(op: ir.Operation) -> list[str]:
