@@ -3,6 +3,7 @@
 from jaxlib.mlir import ir
 
 from stablehlo_translate.ir import (
+    Value,
     body_of,
     callee_name,
     clone,
@@ -46,7 +47,7 @@ def inline_calls(module: ir.Module, *, composites: bool = True, entry: ir.Operat
 
 def _inline(call: ir.Operation, callee: ir.Operation) -> list[ir.Operation]:
     body = body_of(callee)
-    values = dict(zip(body.arguments, call.operands, strict=True))
+    values: dict[Value, Value] = dict(zip(body.arguments, call.operands, strict=True))
     *ops, terminator = ops_in(body)
     inlined = [each for op in ops for each in walk(clone(op, values, at=call))]
     for op in inlined:
