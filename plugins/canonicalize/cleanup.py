@@ -1,0 +1,111 @@
+"""The steps that look at a whole module, between runs of the rules. Each tells how much it removed."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from jaxlib.mlir import ir
+
+from stablehlo_translate import TranslateError
+from stablehlo_translate.ir import (
+    attributes_of,
+    body_of,
+    callee_name,
+    create,
+    drop_arguments,
+    functions_of,
+    is_public,
+    is_used,
+    replace_op,
+    run_passes,
+    symbols_used,
+    walk,
+)
+
+from .values import foreign_text, is_pinned, settings_of
+
+_REFERRING = ("stablehlo.composite", "stablehlo.custom_call")
+
+
+def merge_duplicates(
+    module: ir.Module, unknown: Collection[str], is_pure: Callable[[ir.Operation], bool]
+) -> int:
+    """The engine's CSE, and the same within each block for the ops whose purity is `unknown` to it."""
+    ops = walk(module.operation)
+    first: dict[object, ir.Operation] = {}
+    for op in ops:
+        if op.name in unknown and not len(op.regions) and len(op.results) and is_pure(op):
+            key = (op.block, op.name, tuple(op.operands), tuple(op.results.types), settings_of(op))
+            if (earlier := first.setdefault(key, op)) is not op:
+                replace_op(op, list(earlier.results))
+    run_passes(module, "cse")
+    return len(ops) - len(walk(module.operation))
+
+
+def remove_unused_functions(module: ir.Module) -> int:
+    before = len(functions_of(module))
+    if _has_helpers(module):
+        # It refuses a module in which an unknown op might be a symbol table.
+        with suppress(TranslateError):
+            run_passes(module, "symbol-dce")
+    return before - len(functions_of(module))
+
+
+def trim_signatures(module: ir.Module) -> int:
+    """Drop the arguments and results that no call needs, from private functions that are only called."""
+    if not _has_helpers(module):
+        return 0
+    calls: dict[str, list[ir.Operation]] = {}
+    fixed: set[str | None] = set()
+    for op in walk(module.operation)[1:]:
+        name = op.name
+        if name == "builtin.module":
+            return 0
+        if name == "func.call":
+            calls.setdefault(callee_name(op) or "", []).append(op)
+            if is_pinned(op) or "arg_attrs" in op.attributes or "res_attrs" in op.attributes:
+                fixed.add(callee_name(op))
+        elif name in _REFERRING or not name.startswith(("stablehlo.", "chlo.", "func.func")):
+            fixed.update(symbols_used(op))
+    return sum(
+        _trim(function, calls[name])
+        for name, function in functions_of(module).items()
+        if name in calls and name not in fixed and not is_public(function)
+    )
+
+
+def _has_helpers(module: ir.Module) -> bool:
+    """Whether there are private functions that are no entry point, and all their uses can be seen."""
+    functions = functions_of(module)
+    private = {name for name, function in functions.items() if not is_public(function)}
+    if len(private) in (0, len(functions)) or "main" in private:
+        return False
+    ops = walk(module.operation)
+    foreign = {name for name in {op.name for op in ops} if not module.context.is_registered_operation(name)}
+    return not (foreign and any(op.name in foreign and "@" in foreign_text(op) for op in ops))
+
+
+def _trim(function: ir.Operation, calls: list[ir.Operation]) -> int:
+    body = body_of(function)
+    terminator = body.operations[len(body.operations) - 1].operation
+    if len(function.regions[0].blocks) > 1 or terminator.name != "func.return":
+        return 0
+    unused = {index for index, argument in enumerate(body.arguments) if not is_used(argument)}
+    count = len(terminator.operands)
+    kept = [index for index in range(count) if any(is_used(call.results[index]) for call in calls)]
+    if not unused and len(kept) == count:
+        return 0
+
+    for call in calls:
+        operands = [each for index, each in enumerate(call.operands) if index not in unused]
+        types = [call.results[index].type for index in kept]
+        smaller = create(call.name, operands, types, attributes_of(call), at=call)
+        for index, result in zip(kept, smaller.results, strict=True):
+            call.results[index].replace_all_uses_with(result)
+        call.erase()
+    create(terminator.name, [terminator.operands[index] for index in kept], at=terminator)
+    terminator.erase()
+    if "res_attrs" in function.attributes:
+        each = ir.ArrayAttr(function.attributes["res_attrs"])
+        function.attributes["res_attrs"] = ir.ArrayAttr.get([each[index] for index in kept])
+    drop_arguments(function, unused)
+    return len(unused) + count - len(kept)

@@ -1,0 +1,54 @@
+"""The one object that a folder or a pattern receives."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from jaxlib.mlir import ir
+
+from stablehlo_translate.ir import Value, create
+
+from .values import producer
+
+
+class Match:
+    """An op that a rule may rewrite. Keep neither it nor any op or value once the rule returns."""
+
+    def __init__(
+        self,
+        op: ir.Operation,
+        fold_limit: int,
+        is_pure: Callable[[ir.Operation], bool],
+        erase: Callable[[ir.Operation], None],
+        made: list[ir.Operation],
+    ) -> None:
+        self.op = op
+        self.operands: list[Value] = list(op.operands)
+        self.fold_limit = fold_limit
+        """The most elements that a folder should read or write."""
+        self.is_pure = is_pure
+        """Whether an op, with its regions and callees, has no side effects."""
+        self.erase = erase
+        """Erases an unused op. Never call `op.erase()`: the driver may be about to visit it."""
+        self._made = made
+
+    def producer(self, index: int, *names: str) -> ir.Operation | None:
+        """The op that gives an operand, if it has one of these names and no sharding to lose."""
+        return producer(self.operands[index], *names)
+
+    def create(
+        self,
+        name: str,
+        operands: Sequence[Value],
+        results: Sequence[ir.Type] | None,
+        attributes: Mapping[str, ir.Attribute] | None = None,
+        *,
+        regions: int = 0,
+    ) -> ir.Operation:
+        """A new op before `op`, with its location. With `results=None` the types are inferred."""
+        self._made.append(create(name, operands, results, attributes, at=self.op, regions=regions))
+        return self._made[-1]
+
+    def replacement(
+        self, name: str, operands: Sequence[Value], attributes: Mapping[str, ir.Attribute] | None = None
+    ) -> Value:
+        """The result of a new op that has the type of `op`'s only result."""
+        return self.create(name, operands, [self.op.result.type], attributes).result
