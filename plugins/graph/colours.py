@@ -1,0 +1,45 @@
+"""The colours of nodes and groups, the same in every format."""
+
+import math
+from typing import Literal
+
+from .model import Graph, Node, Scope, Verdict
+
+Colouring = Literal["status", "error"]
+
+TROUBLE = "#c5221f"
+_BY_ROLE = {"argument": "#e3edfd", "constant": "#f1f3f4", "stand-in": "#fafafa"}
+_BY_STATUS = {
+    "PASSED": "#b7e1c1",
+    "MISMATCH": "#fdc57b",
+    "COMPILE_ERROR": "#f6a09a",
+    "RUN_ERROR": "#f6a09a",
+    "CRASHED": "#e79ad8",
+    "TIMEOUT": "#c3b0f5",
+}
+_NO_VERDICT = "#dadce0"
+_BY_ERROR = ((0.0, "#b7e1c1"), (1e-6, "#dcefb4"), (1e-4, "#fdf0a6"), (1e-2, "#fdc57b"), (math.inf, "#f6a09a"))
+"""Each colour with the largest error that gets it. The scale is fixed, so that two runs compare."""
+
+
+def fill_of(node: Node, colouring: Colouring) -> str:
+    """Empty for a plain op."""
+    return verdict_colour(node.verdict, colouring) if node.verdict else _BY_ROLE.get(node.role, "")
+
+
+def verdict_colour(verdict: Verdict, colouring: Colouring) -> str:
+    if colouring == "status":
+        return _BY_STATUS.get(verdict.status, _NO_VERDICT)
+    if verdict.error is None:
+        return _NO_VERDICT
+    return next((colour for most, colour in _BY_ERROR if verdict.error <= most), _BY_ERROR[-1][1])
+
+
+def has_failed(node: Node) -> bool:
+    return node.verdict is not None and node.verdict.status not in ("PASSED", "SKIPPED", "UNKNOWN")
+
+
+def troubled_scopes(graph: Graph) -> set[Scope]:
+    """The groups that hold a failure, which must show while they are closed."""
+    scopes = {node.scope for node in graph.nodes if has_failed(node)}
+    return {scope[:length] for scope in scopes for length in range(1, len(scope) + 1)}

@@ -1,0 +1,90 @@
+"""The translation."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from stablehlo_translate import Program, ProgramsCall, TranslateError, UsageError
+
+from . import INSTALL_HINT, GraphOptions
+from .dot import to_dot, to_svg
+from .explorer import collection_of, to_json
+from .grouping import add_stand_ins, assign_scopes, limit_children
+from .model import Step
+from .page import to_page
+from .reading import graphs_of
+from .selection import select
+from .steps import link_steps
+
+_FORMATS = {
+    "": "json",
+    ".json": "json",
+    ".html": "html",
+    ".htm": "html",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".svg": "svg",
+}
+_MODULES_NEEDED = {"html": "model_explorer", "svg": "pygraphviz"}
+
+
+def run(call: ProgramsCall) -> bytes | str:
+    options = call.options(GraphOptions)
+    format_ = _format(call)
+    with _without_cycle_collector():
+        steps = _steps(call)
+        if format_ == "json":
+            return to_json(collection_of(steps, options.graph_color)) + "\n"
+        writers = {"html": to_page, "dot": to_dot}
+        return writers.get(format_, to_svg)(steps, options.graph_color)
+
+
+def _format(call: ProgramsCall) -> str:
+    suffix = call.output.suffix if call.output else ""
+    format_ = call.options(GraphOptions).graph_format or _FORMATS.get(suffix.lower())
+    if format_ is None:
+        raise UsageError(f"no graph format ends in '{suffix}': pass --graph-format=json|html|dot|svg")
+    if format_ in _MODULES_NEEDED and find_spec(_MODULES_NEEDED[format_]) is None:
+        raise TranslateError(f"a graph as {format_} needs the 'viewer' extra: {INSTALL_HINT}")
+    return format_
+
+
+def _steps(call: ProgramsCall) -> list[Step]:
+    path = call.options(GraphOptions).graph_overlay
+    if path:
+        # Protobuf is slow to import, and only a report needs it.
+        from stablehlo_translate.schemas import read_report
+
+        from .overlay import mark_ops
+
+        report = read_report(path)
+    steps = call.each(_step)
+    link_steps(steps)
+    if path and not mark_ops(steps, report):
+        call.report(f"no op of this program is in the report {path}", "warning")
+    steps = select(call, steps)
+    for step in steps:
+        for graph in step.graphs:
+            add_stand_ins(graph)
+            limit_children(graph)
+    return steps
+
+
+def _step(program: Program) -> Step:
+    graphs = graphs_of(program.module)
+    for graph in graphs:
+        assign_scopes(graph)
+    return Step(program.name, program.label, graphs)
+
+
+@contextmanager
+def _without_cycle_collector() -> Iterator[None]:
+    """It would scan our many small objects again and again, and none of them is garbage yet."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

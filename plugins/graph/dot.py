@@ -1,0 +1,122 @@
+"""Writes Graphviz's DOT, and has Graphviz draw it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from stablehlo_translate import TranslateError
+
+from .colours import TROUBLE, Colouring, fill_of, troubled_scopes
+from .grouping import common_prefix
+from .model import Graph, Node, Scope, Step
+from .texts import shorten
+
+MOST_SVG_NODES = 500
+_MOST_SVG_EDGES = 2000
+_MOST_DETAILS = 4
+_LINE_LENGTH = 48
+_LONGEST_STRING = 2500
+"""Graphviz refuses a string of 16 KiB, and a character may take five bytes."""
+_UNINFORMATIVE = ("", "[]", "none", "[DEFAULT, DEFAULT]")
+_NOT_XML = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+_HEADER = """\
+digraph program {
+compound=true; newrank=true; ranksep=0.3; nodesep=0.25; labeljust=l; tooltip=" ";
+fontname=Helvetica; fontsize=11;
+node [shape=box, style="rounded,filled", fillcolor=white, color="#5f6368", fontname=Helvetica, fontsize=10];
+edge [color="#5f6368", arrowsize=0.6, fontname=Helvetica, fontsize=8];"""
+
+
+def to_dot(steps: Sequence[Step], colouring: Colouring) -> str:
+    lines = [_HEADER]
+    for number, step in enumerate(steps):
+        prefixes = {graph.function: f"s{number}f{index}" for index, graph in enumerate(step.graphs)}
+        for graph in step.graphs:
+            title = f"{step.title} @{graph.function}".lstrip()
+            lines += _function(graph, title, prefixes, colouring)
+        # Outside the clusters, since a node belongs to each cluster that mentions it.
+        for graph in step.graphs:
+            lines += _edges(graph, prefixes[graph.function])
+    return "\n".join([*lines, "}\n"])
+
+
+def to_svg(steps: Sequence[Step], colouring: Colouring) -> bytes:
+    import pygraphviz
+
+    nodes = [node for step in steps for graph in step.graphs for node in graph.nodes]
+    edges = sum(len(node.inputs) for node in nodes)
+    if len(nodes) > MOST_SVG_NODES or edges > _MOST_SVG_EDGES:
+        raise TranslateError(
+            f"a picture of {len(nodes):,} nodes and {edges:,} edges is too big to read; "
+            f"the limit for SVG is {MOST_SVG_NODES} nodes and {_MOST_SVG_EDGES:,} edges",
+            hint="draw a part with --graph-function=NAME, --graph-scope=PATH or --graph-around=OP, "
+            "or all of it with --graph-format=html",
+        )
+    svg: bytes = pygraphviz.AGraph(string=to_dot(steps, colouring)).draw(format="svg", prog="dot")
+    return svg
+
+
+def _function(graph: Graph, title: str, prefixes: dict[str, str], colouring: Colouring) -> Iterator[str]:
+    prefix = prefixes[graph.function]
+    yield f'subgraph cluster_{prefix} {{ id={prefix}; label={_quoted(title)}; style=rounded; color="#5f6368";'
+    troubled = troubled_scopes(graph)
+    opened: Scope = ()
+    for index, node in enumerate(sorted(graph.nodes, key=lambda node: node.scope)):
+        kept = len(common_prefix((opened, node.scope)))
+        yield from "}" * (len(opened) - kept)
+        for depth in range(kept, len(node.scope)):
+            border = TROUBLE if node.scope[: depth + 1] in troubled else "#bdc1c6"
+            yield (
+                f"subgraph cluster_{prefix}_{index}_{depth} {{ label={_quoted(node.scope[depth])}; "
+                f'style="rounded,filled"; color="{border}"; fillcolor="{("#f6f8fc", "white")[depth % 2]}";'
+            )
+        opened = node.scope
+        yield f"{_name(prefix, node)} [{_looks(node, prefixes, colouring)}];"
+    yield from "}" * (len(opened) + 1)
+
+
+def _looks(node: Node, prefixes: dict[str, str], colouring: Colouring) -> str:
+    attributes = [f"{key}: {text}" for key, text in node.attributes.items()]
+    details = [f"{key}: {text}" for key, text in node.attributes.items() if _is_telling(key, text)]
+    details.sort(key=lambda line: not re.match(r"check |value:|callee:|[\w. ]*sharding", line))
+    shown = [*details[:_MOST_DETAILS], *node.outputs[:_MOST_DETAILS]]
+    name = f"{node.op_id} = " if node.outputs and node.role in ("op", "constant") else ""
+    label = [name + node.label, *(shorten(_compact(line), _LINE_LENGTH) for line in shown)]
+    operands = ", ".join(edge.source.outputs[edge.output] for edge in node.inputs if not edge.tag)
+    tooltip = [label[0], node.place.text, f"({operands}) -> ({', '.join(node.outputs)})", *attributes]
+    # Graphviz resolves the escapes of a tooltip twice.
+    tip = "\n".join(tooltip).replace("\\", "\\\\")
+    looks = [f"label={_quoted(*label)}", f"tooltip={_quoted(tip)}"]
+    if fill := fill_of(node, colouring):
+        looks.append(f'fillcolor="{fill}"')
+    if node.role == "stand-in":
+        looks.append('style="rounded,filled,dashed"')
+    if drawn := [prefixes[callee] for callee in node.callees if callee in prefixes]:
+        looks.append(f'href="#{drawn[0]}", peripheries=2')
+    return ", ".join(looks)
+
+
+def _is_telling(key: str, text: str) -> bool:
+    return text not in _UNINFORMATIVE and key not in ("check bundle", "check max_rel_error", "check pcc")
+
+
+def _compact(line: str) -> str:
+    return re.sub(r"#\w+\.\w+<(.*)>$", r"\1", line).replace("_dimensions", "").replace("\n", " ")
+
+
+def _edges(graph: Graph, prefix: str) -> Iterator[str]:
+    for node in graph.nodes:
+        for source, output, tag in node.inputs:
+            looks = " [style=dashed]" if tag else f' [label="#{output}"]' if len(source.outputs) > 1 else ""
+            yield f"{_name(prefix, source)} -> {_name(prefix, node)}{looks};"
+
+
+def _name(prefix: str, node: Node) -> str:
+    return f"{prefix}n{node.id.replace('.', '_')}"
+
+
+def _quoted(*lines: str) -> str:
+    """Even in quotes, Graphviz reads backslash escapes and HTML entities."""
+    text = _NOT_XML.sub("\ufffd", shorten("\n".join(lines), _LONGEST_STRING))
+    text = text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")
+    return f'"{text}"'

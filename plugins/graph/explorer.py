@@ -1,0 +1,120 @@
+"""Writes Model Explorer's format, which `model_explorer/graph_builder.py` defines."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Any
+
+from .colours import TROUBLE, Colouring, fill_of, troubled_scopes
+from .model import Graph, Node, Scope, Step
+
+Json = dict[str, Any]
+
+_MOST_LISTED_CALLS = 5000
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), check_circular=False, allow_nan=False)
+
+
+def collection_of(steps: Sequence[Step], colouring: Colouring) -> Json:
+    graphs = []
+    for step in steps:
+        links = _links(step)
+        graphs += [_graph(step, graph, links[graph.function], colouring) for graph in step.graphs]
+    label = ", ".join(dict.fromkeys(PurePath(step.file).name or step.file for step in steps[:3]))
+    collection = {"label": label + ", ..." * (len(steps) > 3), "graphs": graphs}
+    return collection | {"graphSorting": "name_asc"} if len(steps) > 1 else collection
+
+
+@lru_cache(maxsize=4096)
+def namespace_of(scope: Scope) -> str:
+    """The viewer splits at a slash unless a backslash comes first, and drops all before a semicolon."""
+    names = (re.sub(r"\\$", r"\\ ", name).replace("/", r"\/").replace(";", ",") for name in scope)
+    return "/".join(names)
+
+
+def _graph(step: Step, graph: Graph, links: set[str], colouring: Colouring) -> Json:
+    found: Json = {
+        "id": step.graph_id(graph.function),
+        "nodes": [_node(node, step, links, colouring) for node in graph.nodes],
+        "groupNodeAttributes": {"": {"program": step.label, **graph.attributes}},
+        # By default the viewer hides ops with names such as "Const".
+        "nodeLabelsToHide": [],
+    }
+    if troubled := sorted(map(namespace_of, troubled_scopes(graph))):
+        pattern = "|".join(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", each) for each in troubled)
+        found["groupNodeConfigs"] = [
+            {"namespaceRegex": f"^(?:{pattern})$", "borderColor": TROUBLE, "textColor": TROUBLE}
+        ]
+    return found
+
+
+def _node(node: Node, step: Step, links: set[str], colouring: Colouring) -> Json:
+    attributes: list[Json] = [{"key": key, "value": text} for key, text in node.attributes.items()]
+    attributes += (
+        {"key": "op id", "value": node.op_id},
+        {"key": "source location", "value": node.place.text},
+    )
+    if node.original:
+        attributes.append({"key": "stands for", "value": {"type": "node_ids", "nodeIds": [node.original.id]}})
+    found: Json = {
+        "id": node.id,
+        "label": node.label,
+        "namespace": namespace_of(node.scope),
+        "attrs": attributes,
+        "incomingEdges": [
+            {"sourceNodeId": source.id, "sourceNodeOutputId": str(output), "targetNodeInputId": str(index)}
+            for index, (source, output, _) in enumerate(node.inputs)
+        ],
+        "inputsMetadata": [
+            _metadata(index, "__tensor_tag", tag) if tag else _metadata(index, "type", source.outputs[output])
+            for index, (source, output, tag) in enumerate(node.inputs)
+        ],
+        "outputsMetadata": [
+            _metadata(index, "tensor_shape", text) for index, text in enumerate(node.outputs)
+        ],
+    }
+    if node.callees:
+        found["subgraphIds"] = [step.graph_id(callee) for callee in node.callees if callee in links]
+    if fill := fill_of(node, colouring):
+        found["style"] = {"backgroundColor": fill}
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _metadata(index: int, key: str, text: str) -> Json:
+    # The viewer rewrites a `tensor_shape` by dropping its first ">", which would maim other types.
+    if key == "tensor_shape" and not re.fullmatch(r"tensor<[^<>]*>", text):
+        key = "shape"
+    return {"id": str(index), "attrs": [{"key": key, "value": text}]}
+
+
+def _links(step: Step) -> dict[str, set[str]]:
+    """The callees that each function may link to.
+
+    The viewer's menu lists every path of calls, so a recursive call would hang it, and so would
+    the millions of paths through a deep stack of shared helpers.
+    """
+    callees = {
+        graph.function: list(dict.fromkeys(name for node in graph.nodes for name in node.callees))
+        for graph in step.graphs
+    }
+    links: dict[str, set[str]] = {}
+    listed: dict[str, int] = {}
+    pending = list(reversed(callees))
+    while pending:
+        function = pending[-1]
+        if function not in links:
+            links[function] = set()
+            pending += (each for each in callees[function] if each in callees and each not in links)
+        elif pending.pop() not in listed:
+            size = 1
+            for callee in callees[function]:
+                if callee in listed and (listed[callee] == 1 or size + listed[callee] <= _MOST_LISTED_CALLS):
+                    links[function].add(callee)
+                    size += listed[callee]
+            listed[function] = size
+    return links

@@ -1,0 +1,75 @@
+"""Marks the ops with what a `--check-ops` report says of them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from stablehlo_translate.schemas import report_pb2
+
+from .model import Node, Step, Verdict
+from .texts import op_kind, shorten
+
+_Finding = tuple[report_pb2.Occurrence, report_pb2.Result]
+
+
+def mark_ops(steps: Sequence[Step], report: report_pb2.Report) -> int:
+    """Returns how many ops the report knows."""
+    by_model: dict[str, list[_Finding]] = defaultdict(list)
+    for result in report.results:
+        for occurrence in result.occurrences:
+            by_model[occurrence.model].append((occurrence, result))
+    marked = 0
+    for step in steps:
+        same_file = [model for model in by_model if PurePath(model).name == PurePath(step.label).name]
+        models = [step.label] if step.label in by_model else same_file
+        # The names of values mean something only in the very program that was checked.
+        was_checked = len(models) == 1 or len(by_model) == len(steps) == 1
+        findings = [finding for model in models or by_model for finding in by_model[model]]
+        marked += _mark_step(step, findings, was_checked)
+    return marked
+
+
+def _mark_step(step: Step, findings: Sequence[_Finding], was_checked: bool) -> int:
+    exact: dict[tuple[str, ...], report_pb2.Result] = {}
+    located: dict[tuple[str, ...], dict[str, report_pb2.Result]] = defaultdict(dict)
+    for occurrence, result in findings:
+        location = _without_folders(occurrence.location)
+        if was_checked:
+            exact[occurrence.function, occurrence.op_id, result.op_name, location] = result
+        if location != "unknown":
+            located[occurrence.function, op_kind(result.op_name), location][result.id] = result
+    marked = 0
+    for graph in step.graphs:
+        for node in graph.nodes:
+            location = _without_folders(node.place.text)
+            found = exact.get((graph.function, node.op_id, node.label, location))
+            is_renamed = not was_checked or node.label.startswith("vhlo.")
+            candidates = located.get((graph.function, op_kind(node.label), location), {})
+            if found is None and is_renamed and len(candidates) == 1:
+                (found,) = candidates.values()
+            if found is not None:
+                _mark(node, found)
+                marked += 1
+    return marked
+
+
+def _without_folders(location: str) -> str:
+    """The same file may have been named from another working directory."""
+    name, bracket, position = location.rpartition(" (")
+    if re.search(r":\d+:\d+\)?$", position):
+        position = re.split(r"[/\\]", position)[-1]
+    return name + bracket + position
+
+
+def _mark(node: Node, result: report_pb2.Result) -> None:
+    is_known = result.status in report_pb2.Status.values()
+    status = report_pb2.Status.Name(result.status) if is_known else "UNKNOWN"
+    node.verdict = Verdict(status, result.max_abs_error if result.HasField("max_abs_error") else None)
+    found = {"check status": status + " (known failure)" * result.known_failure, "check bundle": result.id}
+    for key in ("max_abs_error", "max_rel_error", "pcc"):
+        if result.HasField(key):
+            found[f"check {key}"] = f"{getattr(result, key):.6g}"
+    if result.message:
+        found["check message"] = shorten(result.message)
+    node.attributes = found | node.attributes

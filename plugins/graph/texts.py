@@ -1,0 +1,137 @@
+"""Types and attributes as short text for a person."""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+from jaxlib.mlir import ir
+
+from stablehlo_translate import TranslateError
+from stablehlo_translate.ir import element_count, has_data, is_resource, resource_name, to_numpy
+
+_PREVIEWED_ELEMENTS = 8
+_MOST_PRINTED_ELEMENTS = 64
+_LONGEST_TEXT = 1000
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_VHLO_TOKEN = re.compile(rf"{_STRING}|->|([#!])vhlo([.<])(\w+)_v\d+([< ]?)|[<>]")
+_BRACKET_TOKEN = re.compile(rf"{_STRING}|->|[<>()\[\]{{}},]")
+_SYMBOL = re.compile(rf"@?({_STRING})|@([\w$.-]+)")
+_VHLO_WRAPPERS = {"!func", *(f"#{n}" for n in "array bool dict float integer string tensor type".split())}  # noqa: SIM905
+_VHLO_TYPES = {"bool": "i1", "tf31": "tf32"}
+_VHLO_TENSOR = "#vhlo.tensor_v1<"
+_SIMPLIFICATIONS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^array<\w+(?:: (.*))?>$", r"[\1]"),
+        (r"^dense<> : .*", "[]"),
+        (r"^dense<(\[[^<>]*)> : .*", r"\1"),
+        (r"^(-?\d+) : i64$", r"\1"),
+        (rf"({_STRING})|#(?:stablehlo|mhlo|chlo)<\w+ (\w+)>", r"\1\2"),
+    )
+]
+
+
+@lru_cache(maxsize=1024)
+def op_kind(name: str) -> str:
+    """An op's name without its dialect and version, which lowering changes."""
+    return re.sub(r"^\w+\.|_v\d+$", "", name)
+
+
+def shorten(text: str, length: int = _LONGEST_TEXT) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def without_vhlo(text: str) -> str:
+    """`!vhlo.tensor_v1<2x!vhlo.f32_v1>` as `tensor<2xf32>`, and likewise for attributes."""
+    closers: list[str] = []
+
+    def rewritten(token: re.Match[str]) -> str:
+        sigil, separator, name, after = token.groups()
+        if token[0] == ">":
+            return closers.pop() if closers else ">"
+        if token[0] == "<":
+            closers.append(">")
+        if sigil is None:
+            return token[0]
+        if separator == "<" or (after == "<" and sigil + name in _VHLO_WRAPPERS):
+            closers.append("")
+            return ""
+        if after == "<":
+            closers.append(">")
+        return _VHLO_TYPES.get(name, name) + after
+
+    return _VHLO_TOKEN.sub(rewritten, text) if "vhlo" in text else text
+
+
+def attribute_text(attribute: ir.Attribute) -> str:
+    """Big constants are previewed, and splats are never expanded."""
+    if is_resource(attribute):
+        data = _preview(attribute) if has_data(attribute) else "no data"
+        return shorten(f"{data} (resource {resource_name(attribute)})")
+    if isinstance(attribute, ir.DenseElementsAttr):
+        is_big = not attribute.is_splat and (element_count(attribute.type) or 0) > _MOST_PRINTED_ELEMENTS
+        return _preview(attribute) if is_big else simplify(str(attribute))
+    text = str(attribute)
+    if text.startswith(_VHLO_TENSOR):
+        # The bindings cannot look inside it, but it prints a builtin attribute.
+        with suppress(ir.MLIRError):
+            return attribute_text(ir.Attribute.parse(text[len(_VHLO_TENSOR) : -1]))
+    return simplify(without_vhlo(text))
+
+
+def simplify(text: str) -> str:
+    """An attribute's text, without what only the parser needs."""
+    if re.fullmatch(_STRING, text):
+        return shorten(unquote(text[: 4 * _LONGEST_TEXT]))
+    if splat := re.fullmatch(r'dense<([^\[<>"]+)> : tensor<((?:\d+x)*).*', text):
+        element, shape = splat.groups()
+        if re.fullmatch(r"[1-4]x", shape):
+            return f"[{', '.join([element] * int(shape[0]))}]"
+        return f"{element} (splat)" if shape else element
+    for pattern, replacement in _SIMPLIFICATIONS:
+        text = pattern.sub(replacement, text)
+    return shorten(text)
+
+
+def unquote(literal: str) -> str:
+    """The text of an MLIR string literal, which has every unusual byte in hex."""
+    if not literal.startswith('"'):
+        return literal
+    escaped = literal[1:].removesuffix('"').encode()
+    raw = re.sub(rb"\\(?:([0-9A-F]{2})|(.))", lambda found: found[2] or bytes([int(found[1], 16)]), escaped)
+    return raw.decode(errors="replace")
+
+
+def symbols_in(text: str) -> list[str]:
+    """The names in a reference or a list of them. VHLO holds them as strings."""
+    return [unquote(quoted or plain) for quoted, plain in _SYMBOL.findall(text)]
+
+
+def items_in(text: str) -> list[str]:
+    """The items of the list or dictionary that `text` starts with."""
+    items = []
+    depth, start = 0, 1
+    for token in _BRACKET_TOKEN.finditer(text):
+        depth += (token[0] in "<([{") - (token[0] in ">)]}")
+        if depth == 0 or (depth == 1 and token[0] == ","):
+            items.append(text[start : token.start()].strip())
+            start = token.end()
+        if depth == 0:
+            break
+    return [item for item in items if item]
+
+
+def entries_in(text: str) -> dict[str, str]:
+    """The entries of the dictionary that `text` starts with, as they are written."""
+    found = (re.match(rf"({_STRING}|[^ ]+)(?: = (.*))?", item) for item in items_in(text))
+    return {unquote(entry[1]): entry[2] or "unit" for entry in found if entry}
+
+
+def _preview(attribute: ir.Attribute) -> str:
+    try:
+        array = to_numpy(attribute)
+    except (TranslateError, ValueError):
+        return "elements that cannot be shown"
+    first = ", ".join(map(str, array.flat[:_PREVIEWED_ELEMENTS]))
+    return f"[{first}, ...] ({array.size:,} elements)" if array.size > _PREVIEWED_ELEMENTS else f"[{first}]"
