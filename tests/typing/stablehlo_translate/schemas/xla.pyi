@@ -1,0 +1,1 @@
+from schemas.xla import *
