@@ -34,12 +34,18 @@ class Call:
         self.registry: Registry = pipeline.plan.registry
         self.output: Path | None = pipeline.plan.output
         """What `-o` names. Do not write to it: return the result."""
+        self.one_of_several: bool = pipeline.plan.has_several_inputs
+        """Whether the same options also serve other inputs, which must then not share a side file."""
 
     def report(self, diagnostic: Diagnostic | str, severity: Severity = "note") -> None:
         """Tell the user something and go on. An error makes the run fail when it ends."""
         if isinstance(diagnostic, str):
             diagnostic = Diagnostic(diagnostic, severity)
         self._pipeline.report(diagnostic)
+
+    def suspect(self, place: Diagnostic) -> None:
+        """Say where to point if the engine crashes or times out from here on. The message is the hint."""
+        self._pipeline.suspect(place)
 
     def print(self, text: str) -> None:
         """Write a line to standard output, even when the result goes to a file."""

@@ -58,6 +58,7 @@ class Driver:
             outputs.check_file(output)
         with outputs.scratch_for(output) as scratch:
             inputs = gather(sources, plan, scratch, self.report)
+            plan.has_several_inputs = len(inputs) > 1
             if plan.merges:
                 self._merge(inputs, scratch)
             elif is_batch or (output and output.is_dir()) or plan.options(Batching) != Batching():

@@ -25,6 +25,8 @@ class Activity(NamedTuple):
     file: str
     source: int | None = None
     """The input's index in a merged run."""
+    suspect: Diagnostic | None = None
+    """The place to point at, and what to suggest, if the worker dies."""
 
 
 Event = Diagnostic | Printed | Progress | Activity

@@ -59,10 +59,12 @@ class Listener:
         said = "\n".join(outcome.stderr.strip().splitlines()[:5])
         notes = (Diagnostic(f"it said: {said}", "note", source.name),) if said else ()
         hint = ""
-        if not outcome.timed_out and self.activity.doing == "reading":
+        if self.activity.doing == "reading":
             hint = "the file is probably damaged, or nested too deeply"
         message = f"the engine {outcome.failure} while {self.activity.doing}"
-        return Diagnostic(message, file=source.name, notes=notes, hint=hint)
+        place = self.activity.suspect or Diagnostic(hint)
+        hint = "" if outcome.timed_out else place.message
+        return replace(place, message=message, file=place.file or source.name, notes=notes, hint=hint)
 
     def _mismatches(self) -> list[Diagnostic]:
         from .verifier import verify_diagnostics

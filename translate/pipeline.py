@@ -158,6 +158,9 @@ class Pipeline:
         self._activity = activity
         self.emit(activity)
 
+    def suspect(self, place: Diagnostic) -> None:
+        self.emit(self._activity._replace(suspect=place))
+
     def report(self, diagnostic: Diagnostic) -> None:
         self.emit(replace(diagnostic, file=diagnostic.file or self._activity.file))
 

@@ -23,6 +23,7 @@ class Plan:
     ) -> None:
         self.registry = registry
         self.output = output
+        self.has_several_inputs = False
         self.stages: list[Translation[Any, Any]] = [registry.translation(name) for name in names]
         for stage in self.stages[:-1]:
             if stage.takes == "programs":
@@ -58,7 +59,11 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         names = [stage.name for stage in self.stages]
-        return Plan, (self.registry, names, self.options.given, self.output)
+        return (
+            Plan,
+            (self.registry, names, self.options.given, self.output),
+            {"has_several_inputs": self.has_several_inputs},
+        )
 
     def _refusal(self, keyword: str) -> UsageError:
         flag = self.registry.flags.get(keyword.replace("_", "-"))

@@ -6,12 +6,13 @@ _GAP = r"(?:\s|//[^\n]*+)*+"
 _VALUE = r"%[\w$.-]++(?:#\d++)?"
 _TYPE = r"tensor<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>"
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_KEYWORD = rf"\w++\s*+=\s*+(?:{_STRING}|[\w.+-]++)"
+_KEYWORD = rf"\w++\s*+=\s*+(?:{_STRING}|[\w.+-]++(?:\s*+:\s*+(?:f|ui|i)\d++)?)"
 _DICTIONARY = r"\{[^{}]*+\}"
 
 _CHECK = re.compile(
     rf"""
-    {_STRING} | //[^\n]*+
+    (?P<generic>"check\.\w++"\([^()]*+\)\s*+) <(?P<properties>{_DICTIONARY})>
+    | {_STRING} | //[^\n]*+
     | (?<![\w@%.$#!-]) (?P<name>check\.expect_\w++) {_GAP} (?P<first>{_VALUE})
       (?: {_GAP},{_GAP} (?: (?P<second>{_VALUE}) | (?P<literal>dense(?:_resource)?<[^<>]*+>) ) )?
       (?P<keywords>(?:{_GAP},{_GAP}{_KEYWORD})*+) {_GAP} (?P<early>{_DICTIONARY})?
@@ -28,6 +29,9 @@ def to_generic(text: str) -> str:
 
 
 def _generic(match: re.Match[str]) -> str:
+    if match["generic"]:
+        # The bindings cannot read the properties of an op that they do not know.
+        return f"{match['generic']} {match['properties']} "
     if match["name"] is None:
         return match[0]
     operands, types = [match["first"]], [match["type"]]

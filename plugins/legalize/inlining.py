@@ -13,7 +13,7 @@ from stablehlo_translate.ir import (
     is_public,
     ops_in,
     replace_op,
-    run_passes,
+    symbols_used,
     walk,
 )
 
@@ -21,12 +21,13 @@ _MOST_OPS = 5_000_000
 
 
 def inline_calls(module: ir.Module, *, composites: bool = True, entry: ir.Operation | None = None) -> None:
-    """Inline into `entry` (by default every public function), and drop what this leaves unused.
+    """Inline into `entry` (by default every public function), and drop the callees that this frees.
 
     Recursive calls stay.
     """
     functions = functions_of(module)
     chosen = [entry] if entry else [each for each in functions.values() if is_public(each)]
+    inlined: set[ir.Operation] = set()
     for function in chosen or functions.values():
         if expanded_size(module, function) > _MOST_OPS:
             raise error_at(
@@ -39,10 +40,18 @@ def inline_calls(module: ir.Module, *, composites: bool = True, entry: ir.Operat
             if callee is None or callee in callers or len(callee.regions[0].blocks) > 1:
                 continue
             if composites or op.name == "func.call":
+                inlined.add(callee)
                 within = callers | {callee}
                 pending += ((each, within) for each in _inline(op, callee))
-    if all(map(is_public, chosen)) and chosen:
-        run_passes(module, "symbol-dce")
+    kept = set(chosen) | (set(functions.values()) - inlined)
+    while unused := [each for each in _unused(module) if each not in kept and not is_public(each)]:
+        for function in unused:
+            function.erase()
+
+
+def _unused(module: ir.Module) -> list[ir.Operation]:
+    used = {name for op in walk(module.operation) for name in symbols_used(op)}
+    return [function for name, function in functions_of(module).items() if name not in used]
 
 
 def _inline(call: ir.Operation, callee: ir.Operation) -> list[ir.Operation]:

@@ -12,6 +12,7 @@ from stablehlo_translate.ir import (
     diagnostic_at,
     is_used,
     run_passes,
+    signature_of,
     string_attribute,
     walk,
 )
@@ -46,6 +47,9 @@ def lower_dialects(module: ir.Module) -> None:
 
 
 def lower_quantized(module: ir.Module) -> None:
+    """Quantized arguments and results become the integers that store them."""
+    if not has_quantized_types(module):
+        return
     passes = "stablehlo-legalize-quantized-op-to-qdq,stablehlo-legalize-quant-to-math"
     try:
         run_passes(module, "func.func(stablehlo-legalize-quant-to-math)")
@@ -53,6 +57,13 @@ def lower_quantized(module: ir.Module) -> None:
         # Integer arithmetic exists for few ops. The rest go through floats, as the spec defines them.
         run_passes(module, f"func.func({passes})")
     lower_dialects(module)
+
+
+def has_quantized_types(module: ir.Module) -> bool:
+    ops = walk(module.operation)
+    types = {type_ for op in ops for type_ in op.results.types}
+    types.update(signature_of(op) for op in ops if op.name == "func.func")
+    return any("!quant." in str(type_) for type_ in types)
 
 
 def refuse_leftovers(

@@ -12,6 +12,7 @@ from jaxlib.mlir._mlir_libs import _sdy
 
 from stablehlo_translate.ir import (
     COLLECTIVES,
+    PER_DEVICE,
     Value,
     body_of,
     clone,
@@ -28,7 +29,6 @@ from stablehlo_translate.ir import (
 
 from .inlining import inline_calls
 
-_PER_DEVICE = {*COLLECTIVES, "stablehlo.partition_id"}
 _MOST_OPS = 1_000_000
 
 
@@ -37,7 +37,7 @@ def unroll_manual_computations(module: ir.Module) -> None:
     for op in [op for op in walk(module.operation) if op.name == "sdy.manual_computation"]:
         inner = walk(op)[1:]
         for each in inner:
-            if each.name == op.name or (each.name in _PER_DEVICE and each.parent != op):
+            if each.name == op.name or (each.name in PER_DEVICE and each.parent != op):
                 raise error_at(each, f"cannot drop the shardings: '{each.name}' is nested in a region")
         _Unrolling(module, op, len(inner)).run()
 

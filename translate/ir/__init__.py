@@ -22,8 +22,9 @@ from .constants import (
     to_numpy,
 )
 from .context import working_on
-from .effects import COLLECTIVES, devices_needed, has_side_effects
+from .effects import COLLECTIVES, PER_DEVICE, devices_needed, has_side_effects
 from .errors import diagnostic_at, engine_diagnostics, error_at, verify
+from .excerpting import Excerpter
 from .locations import FilePosition, describe_location, file_position, location_name
 from .passes import run_passes
 from .printing import to_bytecode
@@ -53,6 +54,8 @@ from .walking import (
 __all__ = [
     "COLLECTIVES",
     "CONSTANTS",
+    "PER_DEVICE",
+    "Excerpter",
     "FilePosition",
     "Value",
     "add_argument",

@@ -22,6 +22,9 @@ COLLECTIVES = frozenset(
 )
 """The ops that exchange data between devices."""
 
+PER_DEVICE = COLLECTIVES | {"stablehlo.partition_id", "stablehlo.replica_id"}
+"""The ops whose results depend on which device runs them."""
+
 _EFFECTFUL = frozenset(
     f"{dialect}.{name}"
     for dialect in ("stablehlo", "mhlo")

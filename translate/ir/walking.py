@@ -1,4 +1,7 @@
-"""Finds things in a module. Every op that goes in or comes out is an `ir.Operation`."""
+"""Finds things in a module. Every op that goes in or comes out is an `ir.Operation`.
+
+An op's hash is of its content, so an op that you change is lost from any set or dict that holds it.
+"""
 
 import re
 from typing import Any, TypeAlias
@@ -14,6 +17,7 @@ CONSTANTS = frozenset({"stablehlo.constant", "arith.constant", "mhlo.constant", 
 """The ops that only hold a `value`."""
 
 _CALLEE_ATTRIBUTES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
+_STABLEHLO_REFERENCES = {"decomposition", "called_computations", "replica_groups", "sdy.sharding"}
 _SYMBOL = re.compile(r'@(?:[\w$.-]+|"(?:[^"\\]|\\.)*")')
 
 
@@ -143,6 +147,8 @@ def expanded_size(module: ir.Module, function: ir.Operation) -> int:
 
 def symbols_used(op: ir.Operation) -> list[str]:
     """The names of the functions and meshes that the op's own attributes mention."""
+    if op.name.startswith("stablehlo.") and _STABLEHLO_REFERENCES.isdisjoint(op.attributes.keys()):
+        return []
     # The bindings cannot look inside a dialect's attribute, such as a sharding, except as text.
     texts = (
         str(attribute)

@@ -1,0 +1,92 @@
+"""IREE: its compiler as a subprocess, and its runtime on the host's CPU."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stablehlo_translate import Compilation, Executable, TranslateError
+from stablehlo_translate.ir import dtype_of, entry_function, signature_of
+
+_TARGETS = ("llvm-cpu", "vmvx")
+_FLAGS = (
+    "--iree-hal-target-device=local",
+    "--iree-llvmcpu-target-cpu=host",
+    # By default IREE narrows 64-bit floats, which would be a different program.
+    "--iree-input-demote-f64-to-f32=false",
+    "--mlir-print-op-on-diagnostic=false",
+)
+
+
+def devices(target: str) -> int:
+    if target and target not in _TARGETS:
+        raise TranslateError(f"IREE's targets here are {' and '.join(_TARGETS)}, not '{target}'")
+    _iree()
+    return 1
+
+
+def compile(compilation: Compilation) -> Executable:
+    devices(compilation.variant)
+    compiler, runtime = _iree()
+    module = compilation.module
+    signature = signature_of(entry_function(module))
+    result_dtypes = [dtype_of(each) for each in signature.results]
+    # IREE names the entry after the module.
+    if "sym_name" in module.operation.attributes:
+        del module.operation.attributes["sym_name"]
+    target = f"--iree-hal-local-target-device-backends={compilation.variant or _TARGETS[0]}"
+    try:
+        binary = compiler.compile_str(str(module), input_type="stablehlo", extra_args=[*_FLAGS, target])
+    except compiler.CompilerToolError as error:
+        said = str(error).partition("Diagnostics:")[2].partition("Invoked with:")[0].strip()
+        raise TranslateError(said or str(error)) from None
+    config = _config()
+    loaded = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, binary), config)
+
+    def execute(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        results = loaded.main(*(_to_device(each) for each in arrays))
+        results = results if isinstance(results, tuple | list) else [] if results is None else [results]
+        return [_to_host(each, dtype) for each, dtype in zip(results, result_dtypes, strict=True)]
+
+    return execute
+
+
+def _to_device(array: NDArray[Any]) -> Any:
+    runtime = _iree()[1]
+    kinds = runtime.HalElementType
+    # StableHLO's integers reach IREE without a sign, and numpy has no names for the narrow floats.
+    special = {"bfloat16": "BFLOAT_16", "bool": "BOOL_8"}.get(array.dtype.name)
+    if array.dtype.kind in "iu":
+        special = f"INT_{array.itemsize * 8}"
+    elif array.dtype.name.startswith("float8_"):
+        special = array.dtype.name.upper().replace("FLOAT8", "FLOAT_8").replace("FN", "_FN")
+    if special is None or not hasattr(kinds, special):
+        return array
+    bits = np.require(array, requirements="C").view(f"u{array.itemsize}")
+    return runtime.asdevicearray(_config().device, bits, element_type=getattr(kinds, special))
+
+
+def _to_host(result: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """By bytes, since the runtime cannot name every element type."""
+    shape = tuple(result.shape)
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    raw = result._buffer_view.map().asarray([int(np.prod(shape)) * dtype.itemsize], np.dtype(np.uint8))
+    return np.frombuffer(raw.tobytes(), dtype).reshape(shape)
+
+
+@cache
+def _config() -> Any:
+    return _iree()[1].Config("local-sync")
+
+
+def _iree() -> tuple[Any, Any]:
+    try:
+        import iree.compiler
+        import iree.runtime
+    except ImportError:
+        hint = "pip install 'stablehlo-translate[iree]'"
+        raise TranslateError("the iree backend needs the 'iree' extra", hint=hint) from None
+    return iree.compiler, iree.runtime

@@ -1,0 +1,126 @@
+"""StableHLO's reference interpreter. It aborts on what it cannot run, so everything is checked first."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _stablehlo
+from numpy.typing import NDArray
+
+from stablehlo_translate import Compilation, Executable, TranslateError, check_size
+from stablehlo_translate.ir import (
+    COLLECTIVES,
+    Value,
+    byte_size,
+    create,
+    dense_from_numpy,
+    dtype_of,
+    element_type_name,
+    engine_diagnostics,
+    entry_function,
+    error_at,
+    run_passes,
+    signature_of,
+    string_attribute,
+    to_numpy,
+    walk,
+)
+
+from ..legalize.api import drop_shardings, is_sharded, lower_quantized, lower_to_stablehlo
+from .boundary import wrap_main
+
+_SUPPORTED = """
+    abs add after_all and atan2 bitcast_convert broadcast_in_dim case cbrt ceil clamp compare complex
+    composite concatenate constant convert convolution cosine count_leading_zeros divide dot_general
+    dynamic_broadcast_in_dim dynamic_conv dynamic_gather dynamic_iota dynamic_pad dynamic_reshape
+    dynamic_slice dynamic_update_slice exponential exponential_minus_one floor gather get_dimension_size
+    get_tuple_element if imag iota is_finite log log_plus_one logistic map maximum minimum multiply negate
+    not optimization_barrier or pad popcnt power real reduce reduce_precision reduce_window remainder
+    reshape return reverse round_nearest_afz round_nearest_even rsqrt scatter select select_and_scatter
+    shift_left shift_right_arithmetic shift_right_logical sign sine slice sort sqrt subtract tan tanh
+    transpose tuple while xor
+"""
+_LOWERED_FIRST = "broadcast create_token dot torch_index_select uniform_dequantize uniform_quantize"
+_IN_PARALLEL_ONLY = "infeed outfeed partition_id recv replica_id send"
+_NEWER = "fft triangular_solve"
+_NEWER_SINCE = (1, 25)
+"""The oldest engine on which we saw them run."""
+
+
+def unsupported_by_reference(ops: Sequence[ir.Operation]) -> ir.Operation | None:
+    """The first of a lowered module's ops that would abort the interpreter."""
+    names = f"{_SUPPORTED} {_LOWERED_FIRST}"
+    version = tuple(map(int, _stablehlo.get_current_version().split(".")))
+    if version >= _NEWER_SINCE:
+        names += f" {_NEWER}"
+    known = {"builtin.module", "func.func", "func.call", "func.return", "interpreter.run_parallel"}
+    if any(op.name == "interpreter.run_parallel" for op in ops):
+        names += f" {_IN_PARALLEL_ONLY}"
+        known |= COLLECTIVES
+    known.update(f"stablehlo.{name}" for name in names.split())
+    return next((op for op in ops if op.name not in known), None)
+
+
+def compile(compilation: Compilation) -> Executable:
+    module = compilation.module
+    if compilation.variant:
+        raise TranslateError(f"the reference backend has no variant '{compilation.variant}'")
+    lower_to_stablehlo(module)
+    if is_sharded(walk(module.operation)):
+        drop_shardings(module)
+    lower_quantized(module)
+    run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
+    _widen_convolutions(module)
+    ops = walk(module.operation)
+    if op := unsupported_by_reference(ops):
+        name = string_attribute(op, "call_target_name")
+        raise error_at(op, f"the reference engine cannot run '{op.name}{f' @{name}' * bool(name)}'")
+    check_size(max((byte_size(each) for op in ops for each in op.results.types), default=0), "one value")
+    signature = signature_of(entry_function(module))
+    if any(map(_is_complex, signature.results)):
+        wrap_main(module, signature.inputs, lambda _type, given, _body: next(given), _real_parts)
+
+    def execute(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        arguments = list(map(dense_from_numpy, arrays, signature.inputs))
+        with engine_diagnostics(module.context) as said:
+            try:
+                parts = map(to_numpy, _stablehlo.eval_module(module, arguments))
+            except ValueError as error:
+                raise TranslateError(*said or [str(error)]) from None  # type: ignore[list-item]
+        return [
+            _joined(next(parts), next(parts), type_) if _is_complex(type_) else next(parts)
+            for type_ in signature.results
+        ]
+
+    return execute
+
+
+def _widen_convolutions(module: ir.Module) -> None:
+    """Some engines multiply in the operands' type, so that an i8 convolution into i32 overflows."""
+    for op in walk(module.operation):
+        if op.name in ("stablehlo.convolution", "stablehlo.dynamic_conv"):
+            wide = ir.ShapedType(op.result.type).element_type
+            for index in (0, 1):
+                operand = op.operands[index]
+                if dtype_of(operand.type).itemsize < dtype_of(op.result.type).itemsize:
+                    type_ = ir.RankedTensorType.get(ir.ShapedType(operand.type).shape, wide)
+                    op.operands[index] = create("stablehlo.convert", [operand], [type_], at=op).result
+
+
+def _is_complex(type_: ir.Type) -> bool:
+    return element_type_name(type_).startswith("complex")
+
+
+def _real_parts(value: Value, body: ir.Block) -> list[Value]:
+    """Returning a complex value aborts some engines."""
+    if not _is_complex(value.type):
+        return [value]
+    return [create(f"stablehlo.{part}", [value], None, at=body).result for part in ("real", "imag")]
+
+
+def _joined(real: NDArray[Any], imaginary: NDArray[Any], type_: ir.Type) -> NDArray[Any]:
+    # Not `real + 1j * imaginary`, which turns an infinite part into NaN.
+    joined = np.empty(real.shape, dtype_of(type_))
+    joined.real, joined.imag = real, imaginary
+    return joined

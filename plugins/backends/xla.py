@@ -1,0 +1,148 @@
+"""XLA through PJRT. Every device is given the whole of each argument, and holds the whole of each result."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from jaxlib.mlir import ir
+from numpy.typing import NDArray
+
+from stablehlo_translate import Compilation, Executable, TranslateError, check_size
+from stablehlo_translate.ir import (
+    byte_size,
+    devices_needed,
+    entry_function,
+    error_at,
+    signature_of,
+    string_attribute,
+    to_bytecode,
+    walk,
+)
+
+from ..legalize.api import inline_blobs, lower_quantized, lower_to_stablehlo
+
+_MOST_HOST_DEVICES = 256
+_NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv")}
+_NATIVE = {"builtin", "func", "stablehlo", "chlo", "sdy"}
+
+
+def unsupported_by_xla(ops: Sequence[ir.Operation]) -> ir.Operation | None:
+    """The first op that would wait for ever for a host, or call into a Python process that is gone."""
+    for op in ops:
+        if op.name in _NEEDS_A_HOST or op.name == "interpreter.run_parallel":
+            return op
+        if op.name == "stablehlo.custom_call" and "python" in string_attribute(op, "call_target_name"):
+            return op
+    return None
+
+
+def devices(platform: str) -> int:
+    return _MOST_HOST_DEVICES if platform in ("", "cpu") else len(_devices(platform, 1))
+
+
+def compile(compilation: Compilation) -> Executable:
+    module = compilation.module
+    ops = _prepare(module)
+    count = devices_needed(module)
+    chosen = _devices(compilation.variant or "cpu", count)[:count]
+    if len(chosen) < count:
+        raise TranslateError(f"the program needs {count} devices, but XLA has {len(chosen)} here")
+    jax = _jax()
+    try:
+        loaded = chosen[0].client.compile_and_load(to_bytecode(module), chosen, _options(module, ops, chosen))
+    except jax.errors.JaxRuntimeError as error:
+        raise _located(error, ops) from None
+    if count == 1:
+        everywhere = chosen[0]
+    else:
+        everywhere = jax.NamedSharding(jax.sharding.Mesh(np.array(chosen), ("all",)), jax.P())
+
+    def execute(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        try:
+            with jax.enable_x64(True):
+                results = loaded.execute_sharded([jax.device_put(each, everywhere) for each in arrays])
+                return [np.asarray(each[0]) for each in results.disassemble_into_single_device_arrays()]
+        except jax.errors.JaxRuntimeError as error:
+            raise TranslateError(f"XLA failed to run the program: {error}") from None
+
+    return execute
+
+
+def _prepare(module: ir.Module) -> list[ir.Operation]:
+    ops = walk(module.operation)
+    inline_blobs(ops)
+    targets = {string_attribute(op, "call_target_name") for op in ops if op.name == "stablehlo.custom_call"}
+    if any(op.name.partition(".")[0] not in _NATIVE for op in ops) or any(
+        "mhlo." in each for each in targets
+    ):
+        lower_to_stablehlo(module)
+    lower_quantized(module)
+    ops = walk(module.operation)
+    if op := unsupported_by_xla(ops):
+        raise error_at(
+            op, f"XLA cannot run '{string_attribute(op, 'call_target_name') or op.name}' without its host"
+        )
+    if any(each.startswith("lapack_") for each in targets):
+        from jaxlib import lapack
+
+        # Loads the LAPACK kernels, all of them. Without it they are null pointers.
+        lapack.prepare_lapack_call("potrf_ffi", np.dtype(np.float32))  # type: ignore[no-untyped-call]
+    # Shardings, layouts and donations at the boundary would change what the caller must pass.
+    main = entry_function(module)
+    for name in ("arg_attrs", "res_attrs"):
+        if name in main.attributes:
+            del main.attributes[name]
+    signature = signature_of(main)
+    check_size(sum(map(byte_size, (*signature.inputs, *signature.results))), "the data of the program")
+    return ops
+
+
+def _options(module: ir.Module, ops: list[ir.Operation], chosen: list[Any]) -> Any:
+    from jaxlib import xla_client
+
+    declared = module.operation.attributes.get("mhlo.num_replicas")
+    replicas = ir.IntegerAttr(declared).value if declared is not None else 1
+    is_shardy = any(op.name.startswith("sdy.") for op in ops)
+    if "mhlo.num_partitions" not in module.operation.attributes and not is_shardy:
+        replicas = len(chosen)
+    options = xla_client.CompileOptions()
+    options.num_replicas, options.num_partitions = replicas, len(chosen) // replicas
+    ids = np.array([device.id for device in chosen]).reshape(replicas, -1)
+    options.device_assignment = xla_client.DeviceAssignment.create(ids)
+    options.executable_build_options.use_spmd_partitioning = options.num_partitions > 1
+    options.executable_build_options.use_shardy_partitioner = is_shardy
+    return options
+
+
+def _located(error: Exception, ops: list[ir.Operation]) -> TranslateError:
+    message = "XLA cannot compile the program: " + str(error).strip().partition("\n")[0][:600]
+    words = set(re.split(r"[\s'\"]+", str(error)))
+    named = (op for op in ops if string_attribute(op, "call_target_name") in words - {""})
+    culprit = next(named, None)
+    return error_at(culprit, message) if culprit else TranslateError(message)
+
+
+@cache
+def _jax() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    import jax
+
+    return jax
+
+
+@cache
+def _devices(platform: str, count: int) -> list[Any]:
+    jax = _jax()
+    if platform == "cpu":
+        from jaxlib import xla_client
+
+        # A client of our own: JAX's has a fixed number of devices, and may be the caller's too.
+        client: Any = xla_client.make_cpu_client(num_devices=min(count, _MOST_HOST_DEVICES))
+        return list(client.devices())
+    try:
+        return list(jax.devices(platform))
+    except RuntimeError as error:
+        raise TranslateError(f"JAX cannot see the platform '{platform}': {error}") from None

@@ -1,0 +1,147 @@
+"""The `--interpret` translation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jaxlib.mlir import ir
+from numpy.typing import NDArray
+
+from stablehlo_translate import Diagnostic, ProgramCall, TranslateError, UsageError, write_file
+from stablehlo_translate.ir import (
+    Excerpter,
+    body_of,
+    devices_needed,
+    diagnostic_at,
+    entry_function,
+    error_at,
+    ops_in,
+    signature_of,
+    string_attribute,
+    symbols_used,
+    walk,
+)
+
+from ..backends.api import ChosenBackend, find_backend
+from ..legalize import ShapeOptions
+from ..legalize.api import apply_shapes, inline_blobs, inline_calls, lower_to_stablehlo, require_weights
+from . import EntryOptions, InterpretOptions
+from .arguments import inputs_for
+from .checks import name_of
+from .choice import reason_for_xla
+from .divisions import risky_divisions
+from .formatting import format_value
+from .parallel import hoist_taps, programs_of
+from .stepping import Stepper, can_be_watched, group_leaves
+from .taps import Taps, is_tap, name_printed_values
+from .tensor_files import tensors_as_bytes
+
+_NAMES_FUNCTIONS = ("func.call", "stablehlo.composite", "stablehlo.custom_call", "interpreter.run_parallel")
+_RUNNABLE = ("stablehlo.", "func.", "chlo.", "sdy.", "interpreter.")
+
+
+def run(call: ProgramCall) -> str:
+    options, entry = call.options(InterpretOptions), call.options(EntryOptions).entry
+    module = call.program.module
+    is_chunked = "split_input_file" in call.options.given
+    if (options.outputs and is_chunked) or (
+        call.one_of_several and (options.outputs or options.probe_output_dir)
+    ):
+        raise UsageError("--outputs and --probe-output-dir name one place, so they take one program")
+    backend = None if options.engine == "auto" else find_backend(call.registry, options.engine)
+    taps = Taps(call, options.probe_output_dir)
+    if not len(module.body.operations):
+        return ""
+    name_printed_values(module)
+    require_weights(call, call.program, entry)
+    if any(
+        not (op.name.startswith(_RUNNABLE) or is_tap(op)) or "mhlo." in name_of(op)
+        for op in walk(module.operation)[1:]
+    ):
+        lower_to_stablehlo(module)
+    else:
+        inline_blobs(walk(module.operation))
+    apply_shapes(module, call.options(ShapeOptions).shapes, entry)
+    arguments = inputs_for(call, module, entry)
+    main = entry_function(module, entry)
+    types = signature_of(main).results
+    results = _execute(call, main, arguments, backend, taps)
+    if options.outputs:
+        write_file(options.outputs, tensors_as_bytes("result", results))
+        return ""
+    remaining = iter(results)
+    return "".join(
+        format_value(each, remaining, dense=options.interpreter_print_dense) + "\n" for each in types
+    )
+
+
+def _execute(
+    call: ProgramCall,
+    main: ir.Operation,
+    arguments: Sequence[NDArray[Any]],
+    backend: ChosenBackend | None,
+    taps: Taps,
+) -> list[NDArray[Any]]:
+    module = call.program.module
+    hoist_taps(module)
+    ops = _reachable(module, main)
+    if risky_divisions(ops):
+        # Most divisors turn out to be constants once calls are out of the way.
+        inline_calls(module, entry=main)
+        ops = _reachable(module, main)
+    for_engine = [op for op in ops if not is_tap(op)]
+    for op in for_engine:
+        if not op.name.startswith(_RUNNABLE) or name_of(op).startswith("check."):
+            raise error_at(op, f"unsupported op '{name_of(op)}': no engine can run it")
+        if op.name == "func.func" and not len(op.regions[0].blocks):
+            raise error_at(op, "this function is called, but has no body")
+    if backend is None:
+        reason = reason_for_xla(module, main, for_engine)
+        backend = find_backend(call.registry, "xla" if reason else "reference")
+        if reason:
+            call.report(f"running on XLA, since {reason}")
+
+    watched = [op for op in ops if is_tap(op)]
+    for op in watched:
+        if not can_be_watched(op):
+            raise error_at(
+                op, f"'{name_of(op)}' can run in functions, loops and branches, but not in this region"
+            )
+    divisions = risky_divisions(for_engine)
+    if devices_needed(module) == 1:
+        watched += filter(can_be_watched, divisions)
+    unwatched = [op for op in divisions if op not in watched]
+    call.suspect(_likeliest_to_crash(main, for_engine, unwatched))
+
+    body = body_of(main)
+    if not watched:
+        return list(backend.compile(Excerpter(module).function(main))(arguments))
+    stepper = Stepper(module, watched, backend.compile, taps)
+    try:
+        results = stepper.run(body, group_leaves(arguments, list(body.arguments)), {})
+    except RecursionError:
+        raise TranslateError("the program's calls nest too deeply") from None
+    return [leaf for each in results for leaf in each]
+
+
+def _likeliest_to_crash(
+    main: ir.Operation, ops: list[ir.Operation], divisions: list[ir.Operation]
+) -> Diagnostic:
+    if divisions:
+        return diagnostic_at(divisions[0], "this integer division may have divided by zero")
+    for op in ops:
+        if op.name == "interpreter.run_parallel":
+            hint = f"the reference engine needs a core for each of these {len(programs_of(op))} processes"
+            return diagnostic_at(op, hint)
+    return diagnostic_at(main, "")
+
+
+def _reachable(module: ir.Module, main: ir.Operation) -> list[ir.Operation]:
+    declared = {string_attribute(op, "sym_name"): op for op in ops_in(module.body) if op.name == "func.func"}
+    functions, ops = [main], []
+    for function in functions:
+        for op in walk(function):
+            ops.append(op)
+            if op.name in _NAMES_FUNCTIONS:
+                named = (declared[name] for name in symbols_used(op) if name in declared)
+                functions += [each for each in named if each not in functions]
+    return ops

@@ -1,0 +1,69 @@
+"""Moves the checks, prints and probes of `interpreter.run_parallel`'s programs to just after it."""
+
+from jaxlib.mlir import ir
+
+from stablehlo_translate.ir import (
+    Value,
+    attributes_of,
+    body_of,
+    clone,
+    create,
+    error_at,
+    functions_of,
+    ops_in,
+    replace_op,
+    signature_of,
+    update_signature,
+    walk,
+)
+
+from ..legalize.api import inline_calls
+from .taps import is_tap
+
+
+def hoist_taps(module: ir.Module) -> None:
+    """Each program returns the values that its taps look at, as well as its own."""
+    launches = [op for op in walk(module.operation) if op.name == "interpreter.run_parallel"]
+    functions = functions_of(module)
+    distinct = dict.fromkeys(name for launch in launches for name in programs_of(launch))
+    own_results = {name: len(signature_of(functions[name]).results) for name in distinct}
+    taps = {name: _return_tapped_values(module, functions[name]) for name in distinct}
+    for launch in launches:
+        names = programs_of(launch)
+        if not any(taps[name] for name in names):
+            continue
+        types = [type_ for name in names for type_ in signature_of(functions[name]).results]
+        wider = create(launch.name, list(launch.operands), types, attributes_of(launch), at=launch)
+        results = iter(wider.results)
+        kept: list[Value] = []
+        for name in names:
+            kept += (next(results) for _ in range(own_results[name]))
+            for tap in taps[name]:
+                clone(tap, {each: next(results) for each in list(tap.operands)}, at=launch)
+        replace_op(launch, kept)
+    for tap in (each for found in taps.values() for each in found):
+        tap.erase()
+
+
+def programs_of(launch: ir.Operation) -> list[str]:
+    """The function of each process."""
+    rows = map(ir.ArrayAttr, ir.ArrayAttr(launch.attributes["programs"]))
+    return [ir.FlatSymbolRefAttr(each).value for row in rows for each in row]
+
+
+def _return_tapped_values(module: ir.Module, function: ir.Operation) -> list[ir.Operation]:
+    inline_calls(module, entry=function)
+    taps = [op for op in walk(function) if is_tap(op)]
+    for tap in taps:
+        if tap.name == "interpreter.probe":
+            tap.result.replace_all_uses_with(tap.operands[0])
+        elif len(tap.results):
+            raise error_at(tap, "a check that gives a result cannot run inside interpreter.run_parallel")
+        if tap.parent != function:
+            raise error_at(tap, "inside interpreter.run_parallel, this cannot run within a loop or a branch")
+    if taps:
+        old = ops_in(body_of(function))[-1]
+        create("func.return", [*old.operands, *(each for tap in taps for each in tap.operands)], at=old)
+        old.erase()
+        update_signature(function)
+    return taps

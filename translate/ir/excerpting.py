@@ -1,0 +1,74 @@
+"""Builds a standalone module around copies of some ops of a larger one."""
+
+from collections.abc import Sequence
+
+from jaxlib.mlir import ir
+
+from .building import create, new_function, rename_function, update_signature
+from .effects import PER_DEVICE
+from .walking import Value, body_of, ops_in, string_attribute, symbols_used, walk
+
+_DEVICE_COUNTS = ("mhlo.num_partitions", "mhlo.num_replicas")
+_UNNAMED = "not named yet"
+
+
+class Excerpter:
+    """Cuts modules out of `source`: `start` one, `clone` ops into its body, then `finish` it."""
+
+    def __init__(self, source: ir.Module) -> None:
+        self._source = source
+        self._symbols = {string_attribute(op, "sym_name"): op for op in ops_in(source.body)}
+
+    def start(self, inputs: Sequence[ir.Type]) -> tuple[ir.Module, ir.Block]:
+        module = ir.Module.create()
+        return module, body_of(new_function(module, _UNNAMED, inputs))
+
+    def finish(self, module: ir.Module, results: Sequence[Value]) -> None:
+        """Return `results` from `@main`, and bring along the functions and meshes that it needs."""
+        (main,) = ops_in(module.body)
+        create("func.return", results, at=body_of(main))
+        update_signature(main)
+        self._complete(module, main)
+
+    def function(self, function: ir.Operation) -> ir.Module:
+        """A module with a copy of `function` as `@main`, and only what it needs."""
+        module = ir.Module.create()
+        main = function.clone(ip=ir.InsertionPoint(module.body)).operation
+        ir.SymbolTable.set_symbol_name(main, _UNNAMED)
+        main.attributes["sym_visibility"] = ir.StringAttr.get("public")
+        self._complete(module, main)
+        return module
+
+    def _complete(self, module: ir.Module, main: ir.Operation) -> None:
+        carried: dict[str, ir.Operation] = {}
+        pending = [main]
+        is_distributed = False
+        while pending:
+            for op in walk(pending.pop(0)):
+                is_distributed |= _is_distributed(op)
+                for name in symbols_used(op):
+                    if name in self._symbols and name not in carried:
+                        carried[name] = self._carry(self._symbols[name], main)
+                        pending.append(carried[name])
+        if "main" in carried:
+            free = next(f"main_{n}" for n in range(len(carried) + 1) if f"main_{n}" not in carried)
+            rename_function(module, carried["main"], free)
+        ir.SymbolTable.set_symbol_name(main, "main")
+        for name in _DEVICE_COUNTS if is_distributed else ():
+            if name in self._source.operation.attributes:
+                module.operation.attributes[name] = self._source.operation.attributes[name]
+
+    def _carry(self, symbol: ir.Operation, main: ir.Operation) -> ir.Operation:
+        if symbol.name != "func.func":
+            return symbol.clone(ip=ir.InsertionPoint(main)).operation
+        function = symbol.clone(ip=ir.InsertionPoint(main.block)).operation
+        function.attributes["sym_visibility"] = ir.StringAttr.get("private")
+        return function
+
+
+def _is_distributed(op: ir.Operation) -> bool:
+    if op.name in PER_DEVICE or op.name == "sdy.mesh":
+        return True
+    return "devices=" in string_attribute(op, "mhlo.sharding") or "<mesh<" in str(
+        op.attributes.get("in_shardings")
+    )
