@@ -4,6 +4,8 @@ The names in `__all__` here, in `.ir`, in `.testing` and in each package under `
 the public API. Everything else may change.
 """
 
+import os
+
 from .api import Loadable, Result, load, translate
 from .call import Call, FolderCall, ProgramCall, ProgramsCall, SourceCall
 from .contributions import Backend, Compilation, Dialect, Executable, Reader
@@ -26,6 +28,9 @@ from .translation import (
     resolve,
 )
 from .workers import Outcome, run_tasks
+
+# XLA logs each device that it finds unless this is set before jaxlib loads. JAX sets it the same way.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 __all__ = [
     "Backend",

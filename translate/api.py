@@ -41,7 +41,8 @@ class Result:
 
 
 def translate(
-    inputs: "Loadable | list[Loadable]",
+    programs: "Loadable | list[Loadable]",
+    /,
     *translations: str,
     output: str | os.PathLike[str] | None = None,
     isolated: bool = False,
@@ -55,7 +56,7 @@ def translate(
     """
     if not translations:
         raise UsageError("name at least one translation")
-    sources = [as_source(each) for each in (inputs if isinstance(inputs, list | tuple) else [inputs])]
+    sources = [as_source(each) for each in (programs if isinstance(programs, list | tuple) else [programs])]
     if not sources:
         raise UsageError("name at least one input")
     plan = Plan(registry or Registry(), translations, options, None if output is None else Path(output))
@@ -76,7 +77,7 @@ def translate(
 
 
 def load(
-    source: Loadable, *translations: str, registry: Registry | None = None, **options: object
+    source: Loadable, /, *translations: str, registry: Registry | None = None, **options: object
 ) -> Program:
     """Read a program in this process, and apply any translations that give a program."""
     start = as_source(source)

@@ -1,5 +1,6 @@
 """The one object that a plugin's function receives. The framework makes it; it may gain fields."""
 
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -123,8 +124,9 @@ class ProgramsCall(Call):
     def __init__(self, pipeline: "Pipeline", sources: Sequence[Source], scratch: Path) -> None:
         super().__init__(pipeline)
         self.sources = sources
-        self.scratch = scratch
-        """A folder for temporary files, removed however the run ends."""
+        self._staging = scratch
+        self.scratch = Path(tempfile.mkdtemp(dir=scratch))
+        """An empty folder for temporary files, removed however the run ends."""
         self.failures: list[tuple[str, str]] = []
         """The name and the error of each input that `each` had to pass over."""
 
@@ -163,7 +165,7 @@ class FolderCall(ProgramsCall):
     @contextmanager
     def new_folder(self) -> Iterator[Path]:
         """An empty folder that takes the place of `-o`, whole, if the block ends without an error."""
-        with replacing_folder(self.output, self.scratch) as folder:
+        with replacing_folder(self.output, self._staging) as folder:
             yield folder
 
 

@@ -3,7 +3,6 @@
 from .boundary import flatten_signature, leaf_types
 from .lookup import ChosenBackend, find_backend
 from .reference import unsupported_by_reference
-from .xla import unsupported_by_xla
 
 __all__ = [
     "ChosenBackend",
@@ -11,5 +10,4 @@ __all__ = [
     "flatten_signature",
     "leaf_types",
     "unsupported_by_reference",
-    "unsupported_by_xla",
 ]

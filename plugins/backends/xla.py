@@ -1,6 +1,5 @@
 """XLA through PJRT. Every device is given the whole of each argument, and holds the whole of each result."""
 
-import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -16,6 +15,7 @@ from stablehlo_translate.ir import (
     devices_needed,
     entry_function,
     error_at,
+    shape_of,
     signature_of,
     string_attribute,
     to_bytecode,
@@ -29,7 +29,7 @@ _NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "
 _NATIVE = {"builtin", "func", "stablehlo", "chlo", "sdy"}
 
 
-def unsupported_by_xla(ops: Sequence[ir.Operation]) -> ir.Operation | None:
+def _unsupported(ops: Sequence[ir.Operation]) -> ir.Operation | None:
     """The first op that would wait for ever for a host, or call into a Python process that is gone."""
     for op in ops:
         if op.name in _NEEDS_A_HOST or op.name == "interpreter.run_parallel":
@@ -40,7 +40,8 @@ def unsupported_by_xla(ops: Sequence[ir.Operation]) -> ir.Operation | None:
 
 
 def devices(platform: str) -> int:
-    return _MOST_HOST_DEVICES if platform in ("", "cpu") else len(_devices(platform, 1))
+    found = _devices(platform or "cpu", 1)
+    return _MOST_HOST_DEVICES if platform in ("", "cpu") else len(found)
 
 
 def compile(compilation: Compilation) -> Executable:
@@ -81,7 +82,7 @@ def _prepare(module: ir.Module) -> list[ir.Operation]:
         lower_to_stablehlo(module)
     lower_quantized(module)
     ops = walk(module.operation)
-    if op := unsupported_by_xla(ops):
+    if op := _unsupported(ops):
         raise error_at(
             op, f"XLA cannot run '{string_attribute(op, 'call_target_name') or op.name}' without its host"
         )
@@ -96,8 +97,20 @@ def _prepare(module: ir.Module) -> list[ir.Operation]:
         if name in main.attributes:
             del main.attributes[name]
     signature = signature_of(main)
+    if mesh := next((op for op in ops if op.name == "sdy.mesh" and devices_needed(module) > 1), None):
+        # Left open, they would be sharded after their neighbours.
+        main.attributes["arg_attrs"] = _replicated(signature.inputs, mesh)
+        main.attributes["res_attrs"] = _replicated(signature.results, mesh)
     check_size(sum(map(byte_size, (*signature.inputs, *signature.results))), "the data of the program")
     return ops
+
+
+def _replicated(types: list[ir.Type], mesh: ir.Operation) -> ir.ArrayAttr:
+    name = ir.FlatSymbolRefAttr.get(string_attribute(mesh, "sym_name"))
+    shardings = (f"#sdy.sharding<{name}, [{', '.join(['{}'] * len(shape_of(each)))}]>" for each in types)
+    return ir.ArrayAttr.get(
+        [ir.DictAttr.get({"sdy.sharding": ir.Attribute.parse(each)}) for each in shardings]
+    )
 
 
 def _options(module: ir.Module, ops: list[ir.Operation], chosen: list[Any]) -> Any:
@@ -127,7 +140,6 @@ def _located(error: Exception, ops: list[ir.Operation]) -> TranslateError:
 
 @cache
 def _jax() -> Any:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     import jax
 
     return jax

@@ -17,11 +17,9 @@ from stablehlo_translate.ir import (
     Value,
     body_of,
     callee_name,
-    captured_values,
-    clone,
     constant_value,
-    defining_op,
     error_at,
+    free_values,
     functions_of,
     ops_in,
     to_numpy,
@@ -60,10 +58,7 @@ class _Stretch:
     ) -> None:
         self._ops, self._excerpter, self._compile = ops, excerpter, compile
         inside = {each for op in ops for each in walk(op)}
-        used = (each for op in ops for each in (*op.operands, *captured_values(op)))
-        outer = [each for each in dict.fromkeys(used) if defining_op(each) not in inside]
-        self._constants = [each for each in outer if constant_value(each) is not None]
-        self.inputs = [each for each in outer if constant_value(each) is None]
+        self.inputs = [each for each in free_values(ops) if constant_value(each) is None]
         self.outputs: list[Value] = [
             result
             for op in ops
@@ -73,12 +68,7 @@ class _Stretch:
 
     @cached_property
     def executable(self) -> Executable:
-        module, body = self._excerpter.start([each.type for each in self.inputs])
-        values: dict[Value, Value] = dict(zip(self.inputs, body.arguments, strict=True))
-        for op in (*filter(None, map(defining_op, self._constants)), *self._ops):
-            clone(op, values, at=body)
-        self._excerpter.finish(module, [values[each] for each in self.outputs])
-        return self._compile(module)
+        return self._compile(self._excerpter.ops(self._ops, self.inputs, self.outputs))
 
 
 class Stepper:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from stablehlo_translate import Loadable, ToFolder, UsageError, hookimpl, option
@@ -11,8 +10,17 @@ from ..dialects import FRONT_END_DIALECTS
 from ..interpret import EntryOptions, InputOptions
 from ..legalize import ShapeOptions
 from ..portable import SERIALIZE_GROUPS
+from .folders import holds_only_bundles, is_bundle_set
 
-__all__ = ["BundleOptions", "OpFilters", "SplitOptions", "StableHLOOp", "is_bundle_set", "split"]
+__all__ = [
+    "BundleOptions",
+    "OpFilters",
+    "SplitOptions",
+    "StableHLOOp",
+    "holds_only_bundles",
+    "is_bundle_set",
+    "split",
+]
 
 
 @dataclass(frozen=True)
@@ -69,16 +77,6 @@ def split(program: Loadable, **options: object) -> list[StableHLOOp]:
     return split_in_memory(program, options)
 
 
-def is_bundle_set(folder: Path) -> bool:
-    """Whether `--split` wrote this folder."""
-    manifest = folder / "manifest.json"
-    if not manifest.is_file():
-        return False
-    with manifest.open("rb") as stream:
-        start = stream.read(4096)
-    return b'"format_version"' in start and b'"bundles"' in start
-
-
 @hookimpl
 def register_translations() -> list[ToFolder]:
     return [
@@ -96,12 +94,8 @@ def register_translations() -> list[ToFolder]:
                 InputOptions,
                 *SERIALIZE_GROUPS,
             ],
-            owns_folder=_holds_only_bundles,
+            owns_folder=lambda folder: (
+                is_bundle_set(folder) and holds_only_bundles(folder, ["manifest.json"])
+            ),
         )
     ]
-
-
-def _holds_only_bundles(folder: Path) -> bool:
-    from .folders import holds_only_bundles
-
-    return is_bundle_set(folder) and holds_only_bundles(folder, ("manifest.json",))

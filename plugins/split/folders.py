@@ -4,14 +4,20 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-BUNDLE_ID = re.compile(r"[\w.]+-[0-9a-f]{10}(?:-\d+)?")
+BUNDLE_ID = r"[\w.]+-[0-9a-f]{10}(?:-\d+)?"
+
+
+def is_bundle_set(folder: Path) -> bool:
+    """Whether `--split` wrote this folder."""
+    manifest = folder / "manifest.json"
+    if not manifest.is_file():
+        return False
+    with manifest.open("rb") as stream:
+        start = stream.read(4096)
+    return b'"format_version"' in start and b'"bundles"' in start
 
 
 def holds_only_bundles(folder: Path, besides: Collection[str]) -> bool:
-    return all(
-        path.name in besides
-        or path.name == ".DS_Store"
-        or path.name.startswith(".translate-")
-        or BUNDLE_ID.fullmatch(path.name)
-        for path in folder.iterdir()
-    )
+    """Whether replacing the folder would lose nothing that the user put there."""
+    ours = re.compile(rf"{BUNDLE_ID}|\.translate-.*|\.DS_Store")
+    return all(path.name in besides or ours.fullmatch(path.name) for path in folder.iterdir())

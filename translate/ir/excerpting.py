@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from jaxlib.mlir import ir
 
-from .building import create, new_function, rename_function, update_signature
+from .building import clone, create, new_function, rename_function, update_signature
 from .effects import PER_DEVICE
-from .walking import Value, body_of, ops_in, string_attribute, symbols_used, walk
+from .walking import Value, body_of, defining_op, free_values, ops_in, string_attribute, symbols_used, walk
 
 _DEVICE_COUNTS = ("mhlo.num_partitions", "mhlo.num_replicas")
 _UNNAMED = "not named yet"
@@ -29,6 +29,18 @@ class Excerpter:
         create("func.return", results, at=body_of(main))
         update_signature(main)
         self._complete(module, main)
+
+    def ops(
+        self, ops: Sequence[ir.Operation], inputs: Sequence[Value], results: Sequence[Value]
+    ) -> ir.Module:
+        """A module that runs `ops` on `inputs`. All else that they take from outside must be constants."""
+        module, body = self.start([each.type for each in inputs])
+        values: dict[Value, Value] = dict(zip(inputs, body.arguments, strict=True))
+        constants = [defining_op(each) for each in free_values(ops) if each not in values]
+        for op in (*filter(None, constants), *ops):
+            clone(op, values, at=body)
+        self.finish(module, [values[each] for each in results])
+        return module
 
     def function(self, function: ir.Operation) -> ir.Module:
         """A module with a copy of `function` as `@main`, and only what it needs."""

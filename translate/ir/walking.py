@@ -4,6 +4,7 @@ An op's hash is of its content, so an op that you change is lost from any set or
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from jaxlib.mlir import ir
@@ -86,6 +87,13 @@ def captured_values(op: ir.Operation) -> list[Value]:
             for block in region.blocks:
                 defined.update(block.arguments)
     used = (value for each in inner[1:] for value in each.operands)
+    return [value for value in dict.fromkeys(used) if value not in defined]
+
+
+def free_values(ops: Sequence[ir.Operation]) -> list[Value]:
+    """The values that some ops of one block take from outside their number, in order of first use."""
+    defined = {result for op in ops for result in op.results}
+    used = (each for op in ops for each in (*op.operands, *(captured_values(op) if len(op.regions) else ())))
     return [value for value in dict.fromkeys(used) if value not in defined]
 
 

@@ -25,8 +25,9 @@ def run_tasks(
 ) -> Generator[Outcome[ResultT], None, None]:
     """Call `function(task, emit)` for each task, and yield the outcomes in the order of the tasks.
 
-    Workers live across tasks. The function, the tasks and the results must pickle. Fork only from
-    a process that has not imported JAX, whose threads a fork would leave locked.
+    Workers live across tasks; a new one first calls the function's `warm_up()`, if it has one, off
+    the clock. With one job, a task is taken only when its outcome is asked for. The function, tasks
+    and results must pickle. Never fork after importing JAX, whose threads a fork would leave locked.
     """
     if workers.scheduler is not None:
         from .cluster import run_on_cluster

@@ -14,7 +14,7 @@ import pebble
 from ..driver_options import Workers
 from ..events import Emit, Event
 from .outcome import Outcome, ResultT, TaskFunction, TaskT, ahead, died, timed_out
-from .setup import become_worker, drain, flush_streams, kill_group
+from .setup import become_worker, drain, flush_streams, kill_group, warm_up
 
 _TASKS_PER_WORKER = 1000
 """Then it is replaced, which bounds what the engine's caches can hold."""
@@ -79,6 +79,7 @@ def _initialize(function: TaskFunction[Any, Any], memory_limit: float | None) ->
     global _function
     _function = function
     become_worker(memory_limit)
+    warm_up(function)
 
 
 def _run(task: object, log_stem: str) -> tuple[Outcome[Any], list[Event]]:

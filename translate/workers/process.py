@@ -14,8 +14,9 @@ from ..diagnostics import UsageError
 from ..driver_options import Workers
 from ..events import Emit
 from .outcome import Outcome, ResultT, TaskFunction, TaskT, died, timed_out
-from .setup import Terminated, become_worker, drain, flush_streams, kill_group, unwind_on_sigterm
+from .setup import Terminated, become_worker, drain, flush_streams, kill_group, unwind_on_sigterm, warm_up
 
+_SECONDS_TO_START = 300.0
 _SECONDS_TO_SHUT_DOWN = 10.0
 _SECONDS_TO_UNWIND = 1.0
 
@@ -44,8 +45,9 @@ class Worker(Generic[TaskT, ResultT]):
         timeout = self._limits.timeout
         self._busy = True
         try:
-            if not self._pid:
-                self._start()
+            if not self._pid and not self._start():
+                self._reap(0)
+                return timed_out(_SECONDS_TO_START, drain(self._log))
             self._connection.send(task)
             deadline = None if timeout is None else time.monotonic() + timeout
             while self._connection.poll(None if deadline is None else deadline - time.monotonic()):
@@ -72,7 +74,7 @@ class Worker(Generic[TaskT, ResultT]):
             self._reap(_SECONDS_TO_UNWIND if self._busy else _SECONDS_TO_SHUT_DOWN)
         self._log.close()
 
-    def _start(self) -> None:
+    def _start(self) -> bool:
         greeting = b"" if self._fork else self._pickled()
         self._connection, theirs = Pipe()
         flush_streams()
@@ -81,7 +83,8 @@ class Worker(Generic[TaskT, ResultT]):
         if greeting:
             self._connection.send_bytes(greeting)
         # The worker's start does not count against a task's time.
-        self._connection.recv()
+        is_ready = self._connection.poll(_SECONDS_TO_START)
+        return is_ready and self._connection.recv() == "ready"
 
     def _pickled(self) -> bytes:
         try:
@@ -144,6 +147,7 @@ def _serve(
     become_worker(memory_limit)
     unwind_on_sigterm()
     with suppress(Terminated):
+        warm_up(function)
         connection.send("ready")
         while True:
             try:

@@ -27,7 +27,11 @@ def become_worker(memory_limit: float | None) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if memory_limit:
         resource.setrlimit(resource.RLIMIT_DATA, (int(memory_limit * 2**30),) * 2)
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+def warm_up(function: object) -> None:
+    if hasattr(function, "warm_up"):
+        function.warm_up()
 
 
 def unwind_on_sigterm() -> None:

@@ -1,0 +1,110 @@
+"""The `--check-ops` translation."""
+
+import dataclasses
+import hashlib
+import re
+from contextlib import closing
+
+from stablehlo_translate import FolderCall, Workers
+from stablehlo_translate.schemas import bundle_pb2, report_pb2
+
+from ..split import OpFilters, is_bundle_set
+from . import BackendOptions, CheckOptions
+from .gathering import Stored, gather_bundles, read_bundles
+from .judging import Judge, Verdict
+from .known_failures import mark_known, read_known_failures
+from .progress import Journal
+from .reporting import FORMAT_VERSION, summary, write_report
+from .results import as_text, has_failed
+
+
+def run(call: FolderCall) -> None:
+    options, judge, flags = call.options(CheckOptions), Judge(call), _deciding_flags(call)
+    known = read_known_failures(options.known_failures)
+    journal = Journal(call.output, flags, resume=options.resume)
+    bundles = {each.entry.id: each for each in gather_bundles(call, with_data=judge.needs_data)}
+
+    # With a filter, the point is to run those again; the rest of an earlier report stays.
+    is_rerun = bool(options.id) or call.options(OpFilters) != OpFilters()
+    earlier = journal.interrupted if is_rerun else journal.finished | journal.interrupted
+    hashes = {id_: _inputs_hash(each) for id_, each in bundles.items()}
+    results = {id_: each for id_, each in earlier.items() if each.inputs_hash == hashes.get(id_)}
+    if options.resume:
+        call.report(f"resuming: {len(results)} of {len(bundles)} op(s) are done")
+    pending = [each for id_, each in bundles.items() if id_ not in results]
+    with closing(judge.verdicts(each.trial() for each in pending)) as verdicts:
+        for verdict, stored in zip(call.progress(verdicts, len(pending), "op"), pending, strict=True):
+            results[stored.entry.id] = _result(stored.entry, verdict, hashes[stored.entry.id])
+            journal.add(results[stored.entry.id])
+
+    for id_, stored in bundles.items():
+        _describe(results[id_], stored.entry)
+    ordered = {id_: results[id_] for id_ in bundles}
+    if is_rerun and journal.finished and is_bundle_set(call.output):
+        bundles = {each.entry.id: each for each in read_bundles(call.output)} | bundles
+        ordered = journal.finished | ordered
+    report = report_pb2.Report(
+        format_version=FORMAT_VERSION, backend=judge.name, flags=flags, results=ordered.values()
+    )
+    report.failures.extend(report_pb2.Failure(model=name, error=error) for name, error in call.failures)
+    fixed = mark_known(report.results, known)
+    write_report(call, report, bundles)
+    call.print(as_text(summary(report, fixed, call.output)))
+    if new := sum(has_failed(each) and not each.known_failure for each in report.results):
+        call.report(f"{new} op(s) failed" + " that are not known failures" * bool(known), "error")
+
+
+def _deciding_flags(call: FolderCall) -> list[str]:
+    options = call.options(BackendOptions)
+    values = dataclasses.asdict(options) | {"timeout": call.options(Workers).timeout}
+    if options.backend_command is None:
+        values["backend"] = options.backend or "xla"
+    named = ((f"--{name.replace('_', '-')}", value) for name, value in values.items())
+    return [
+        flag if value is True else f"{flag}={value}"
+        for flag, value in named
+        if value is not None and value is not False
+    ]
+
+
+def _inputs_hash(stored: Stored) -> str:
+    path = stored.folder / "inputs.npz"
+    if not path.exists():
+        return ""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def _result(entry: bundle_pb2.Bundle, verdict: Verdict, inputs_hash: str) -> report_pb2.Result:
+    return report_pb2.Result(
+        id=entry.id,
+        op_name=entry.op_name,
+        status=verdict.status,
+        message=as_text(verdict.message),
+        phase=verdict.phase,
+        stderr=as_text(verdict.stderr),
+        max_abs_error=verdict.comparison.max_abs_error,
+        max_rel_error=verdict.comparison.max_rel_error,
+        pcc=verdict.comparison.pcc,
+        seconds=round(verdict.seconds, 4),
+        inputs_hash=inputs_hash,
+    )
+
+
+def _describe(result: report_pb2.Result, entry: bundle_pb2.Bundle) -> None:
+    """What comes from the models, which may be others than when a resumed result was found."""
+    result.element_type = _element_type(entry)
+    result.generated_inputs = entry.data == bundle_pb2.Bundle.GENERATED
+    del result.occurrences[:]
+    for each in entry.occurrences:
+        result.occurrences.add(
+            model=each.model, function=each.function, op_id=each.op_id, location=each.location
+        )
+
+
+def _element_type(entry: bundle_pb2.Bundle) -> str:
+    """That of the first result; for a comparison, that of what it compares."""
+    types = (*entry.result_types[:1], *entry.argument_types)
+    found = (re.search(r"tensor<(?:[\d?]+x)*(!quant|complex<\w+>|\w+)", each) for each in types)
+    names = [match[1].lstrip("!") for match in found if match]
+    return next((name for name in names if name != "i1"), names[0] if names else "none")

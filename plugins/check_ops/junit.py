@@ -1,0 +1,31 @@
+"""junit.xml, for CI systems."""
+
+from xml.etree import ElementTree
+
+from stablehlo_translate.schemas import report_pb2
+
+from .results import as_text, has_failed, status_of
+
+
+def junit_xml(report: report_pb2.Report) -> bytes:
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name=as_text(report.backend))
+    for result in report.results:
+        named = {"classname": as_text(result.op_name), "name": result.id, "time": f"{result.seconds:.3f}"}
+        case = ElementTree.SubElement(suite, "testcase", named)
+        message = as_text(result.message)
+        if result.known_failure:
+            ElementTree.SubElement(case, "skipped", message=f"known failure: {message}")
+        elif has_failed(result):
+            ElementTree.SubElement(case, "failure", type=status_of(result), message=message).text = message
+        elif result.status == report_pb2.SKIPPED:
+            ElementTree.SubElement(case, "skipped", message=message)
+        if result.stderr:
+            ElementTree.SubElement(case, "system-err").text = as_text(result.stderr)
+    for failure in report.failures:
+        case = ElementTree.SubElement(suite, "testcase", classname="model", name=as_text(failure.model))
+        ElementTree.SubElement(case, "error", message=as_text(failure.error))
+    paths = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    suite.attrib.update({name: str(len(suite.findall(path))) for name, path in paths.items()})
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

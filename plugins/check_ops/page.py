@@ -1,0 +1,54 @@
+"""report.html: one page that needs no script and no network."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jinja2
+
+from stablehlo_translate.schemas import report_pb2
+
+from .results import as_text, count_statuses, group_failures, has_failed, status_of
+
+
+def report_page(
+    report: report_pb2.Report, modules: Mapping[str, str], reproduce: Callable[[str], str]
+) -> str:
+    """`modules` has the text of each failure's module, and `reproduce` gives its command."""
+    cells: dict[str, dict[str, list[report_pb2.Result]]] = defaultdict(lambda: defaultdict(list))
+    for result in report.results:
+        cells[result.op_name][result.element_type].append(result)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(str(__package__), "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: as_text(value) if type(value) is str else value,
+    )
+    return environment.get_template("report.html").render(
+        report=report,
+        counts=count_statuses(report.results),
+        models=sorted({each.model for result in report.results for each in result.occurrences}),
+        types=sorted({result.element_type for result in report.results}),
+        support={
+            name: {type_: _cell(each) for type_, each in row.items()} for name, row in sorted(cells.items())
+        },
+        groups=group_failures(report.results),
+        skipped=[result for result in report.results if result.status == report_pb2.SKIPPED],
+        modules=modules,
+        reproduce=reproduce,
+        status_of=status_of,
+    )
+
+
+def _cell(results: list[report_pb2.Result]) -> dict[str, Any]:
+    failed = list(filter(has_failed, results))
+    passed = sum(result.status == report_pb2.PASSED for result in results)
+    kind = "none" if failed and not passed else "some" if failed else "all" if passed else "skipped"
+    return {
+        "kind": kind,
+        "passed": passed,
+        "tried": passed + len(failed),
+        "link": failed[0].id if failed else "",
+    }

@@ -1,0 +1,63 @@
+"""What the summary, the page and the XML all need to know about results."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from stablehlo_translate.schemas import report_pb2
+
+_NOT_TEXT = re.compile(r"\x1b\[[0-9;]*m|[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_LONGEST_HEADLINE = 160
+
+
+class Group(NamedTuple):
+    """Failures with the same error."""
+
+    status: str
+    headline: str
+    results: list[report_pb2.Result]
+    models: list[str]
+
+
+def status_of(result: report_pb2.Result) -> str:
+    return report_pb2.Status.Name(result.status)
+
+
+def has_failed(result: report_pb2.Result) -> bool:
+    return result.status not in (report_pb2.PASSED, report_pb2.SKIPPED)
+
+
+def count_statuses(results: Iterable[report_pb2.Result]) -> dict[str, int]:
+    counts = Counter(result.status for result in results)
+    return {report_pb2.Status.Name(status): counts[status] for status in sorted(counts)}
+
+
+def as_text(text: str) -> str:
+    """Without what XML forbids, or what a terminal would obey."""
+    return _NOT_TEXT.sub("", text)
+
+
+def group_failures(results: Iterable[report_pb2.Result]) -> list[Group]:
+    """Those that block the most models come first."""
+    grouped: dict[tuple[str, str], list[report_pb2.Result]] = defaultdict(list)
+    for result in filter(has_failed, results):
+        grouped[status_of(result), _headline(result)].append(result)
+    groups = [
+        Group(*key, members, sorted({each.model for result in members for each in result.occurrences}))
+        for key, members in grouped.items()
+    ]
+    return sorted(groups, key=lambda group: (-len(group.models), -len(group.results), group.headline))
+
+
+def _headline(result: report_pb2.Result) -> str:
+    """The error, without the places, shapes and numbers that differ from op to op."""
+    if result.status == report_pb2.MISMATCH:
+        return f"{result.op_name}: {result.message.partition(':')[0]}"
+    is_bare = result.message.startswith(("the command ", "the backend "))
+    lines = as_text(result.stderr if is_bare else result.message).strip().split("\n")
+    errors = (line for line in lines if re.search(r"error\b(?!\()", line, re.IGNORECASE))
+    line = next(errors, lines[-1 if is_bare else 0])[:1000]
+    line = re.sub(r"^\S*:\d+:\d+: (?:error: )?", "", line.strip())
+    line = re.sub(r"tensor<\S*>|(?<![\w/])/\S+|\b0x[0-9a-f]+|\b\d[\d.]*", "…", line)
+    return ": ".join(filter(None, [result.message * is_bare, line]))[:_LONGEST_HEADLINE]
