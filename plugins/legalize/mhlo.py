@@ -14,6 +14,9 @@ from stablehlo_translate.ir import (
     walk,
 )
 
+from .bitcasts import lower_bitcast
+from .scheduling import remove_scheduling_ops
+
 _ELEMENTWISE = {
     **{
         f"mhlo.{name}": f"chlo.{name}" for name in ("acos", "acosh", "asin", "asinh", "atanh", "cosh", "sinh")
@@ -24,10 +27,12 @@ _ELEMENTWISE = {
 
 
 def lower_mhlo(module: ir.Module) -> None:
+    # Bitcasts come first: a copy or a fusion before one may be all that tells its operand's layout.
+    for op in [op for op in walk(module.operation) if op.name == "mhlo.bitcast"][::-1]:
+        lower_bitcast(op)
+    remove_scheduling_ops(module)
     for op in walk(module.operation):
-        if op.name == "mhlo.copy" and op.operands[0].type == op.result.type:
-            replace_op(op, [op.operands[0]])
-        elif op.name.startswith("mhlo."):
+        if op.name.startswith("mhlo."):
             _lower(op, op.name, attributes_of(op))
 
 
