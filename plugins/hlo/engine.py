@@ -1,0 +1,74 @@
+"""XLA's parser, printer and converters. The one file that imports jaxlib's private `_hlo` module."""
+
+import re
+from typing import Any, TypeAlias
+
+import jaxlib._hlo
+from jaxlib.mlir import ir
+
+from stablehlo_translate import Diagnostic, TranslateError
+from stablehlo_translate.ir import to_bytecode
+
+from .. import xla_bridge
+
+HloModule: TypeAlias = Any
+"""XLA's native module."""
+
+_hlo: Any = jaxlib._hlo
+_STATUS = re.compile(r"^(?:[A-Z_]+: )+(?:RET_CHECK failure \(\S+\) )?")
+_MLIR_ERROR = re.compile(r"^(?:(.*?):(\d+)(?::(\d+))?: )?error: (.*)", re.MULTILINE)
+_LONGEST_MESSAGE = 600
+
+
+def parse_module(text: str) -> bytes:
+    """HLO text as a serialized HloModuleProto. Raises RuntimeError."""
+    return bytes(_hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto())
+
+
+def parse_shape(text: str) -> bytes:
+    """A shape such as `f32[2,3]{0,1}` as a serialized ShapeProto. Raises RuntimeError."""
+    return bytes(_hlo.Shape(text).to_serialized_proto())
+
+
+def module_from_proto(serialized: bytes) -> HloModule:
+    try:
+        return _hlo.HloModule.from_serialized_hlo_module_proto(serialized)
+    except RuntimeError as error:
+        raise converter_error(error, "XLA refuses the module") from None
+
+
+def print_module(module: HloModule, *, layouts: bool, large_constants: bool) -> str:
+    options = _hlo.HloPrintOptions()
+    options.include_layout_in_shapes = layouts
+    options.print_large_constants = large_constants
+    return str(module.to_string(options))
+
+
+def to_stablehlo(serialized: bytes) -> bytes:
+    """MLIR bytecode, not yet verified, with a function for each computation and no tuple in a signature."""
+    try:
+        return bytes(xla_bridge.mlir.hlo_to_stablehlo(serialized))
+    except (RuntimeError, ValueError) as error:
+        raise converter_error(error, "XLA cannot import the module") from None
+
+
+def to_hlo(module: ir.Module, *, tuple_args: bool, return_tuple: bool, hint: str) -> HloModule:
+    try:
+        convert = xla_bridge.mlir.mlir_module_to_xla_computation
+        return convert(to_bytecode(module), tuple_args, return_tuple).as_hlo_module()
+    except RuntimeError as error:
+        raise converter_error(error, "XLA cannot export the program", hint) from None
+
+
+def converter_error(error: Exception, problem: str, hint: str = "") -> TranslateError:
+    """XLA gives a status, then MLIR's diagnostics as text, all in the exception's string."""
+    text = _STATUS.sub("", str(error)).strip()
+    found = _MLIR_ERROR.search(text)
+    file, line, column, message = found.groups("") if found else ("", "", "", text)
+    if len(message) > _LONGEST_MESSAGE:
+        message = message[:_LONGEST_MESSAGE] + "..."
+    if file == "<unknown>":
+        file = line = ""
+    return TranslateError(
+        Diagnostic(f"{problem}: {message}", "error", file, int(line or 0), int(column or 0), hint)
+    )

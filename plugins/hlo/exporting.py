@@ -1,0 +1,223 @@
+"""MLIR to HLO: `--mlir-to-hlo` and its older names."""
+
+import re
+
+from jaxlib.mlir import ir
+
+from stablehlo_translate import Diagnostic, ProgramCall, UsageError
+from stablehlo_translate.ir import (
+    CONSTANTS,
+    body_of,
+    byte_size,
+    entries_of,
+    error_at,
+    functions_of,
+    is_resource,
+    walk,
+)
+
+from ..legalize import ShapeOptions, ShardingOptions
+from ..legalize.api import (
+    apply_shapes,
+    drop_shardings,
+    inline_blobs,
+    is_static,
+    lower_dialects,
+    lower_quantized,
+    require_weights,
+)
+from . import ExportOptions, ProtoOptions, TextOptions, engine
+
+_SIZE_LIMIT = 2**31 - 1
+_XLA_TAKES = {"builtin", "func", "stablehlo", "chlo", "mhlo", "sdy"}
+_DEVICE_COUNTS = {"mhlo.num_replicas": "replica_count", "mhlo.num_partitions": "num_partitions"}
+_CONSTRAINED = "operand_layout_constraints="
+_CUSTOM_CALL = re.compile(r"^( *(?:ROOT )?%\S+ = )([^\n%]*) custom-call\(", re.MULTILINE)
+_ALIAS = re.compile(r"(\{[\d,]*\}): \((\d+), (\{[\d,]*\}), \w+-alias\)")
+
+
+def mlir_to_hlo(call: ProgramCall) -> bytes | str:
+    options = call.options(ProtoOptions)
+    if not (options.emit_proto or options.emit_binary_proto):
+        return to_text(call)
+    if call.options(TextOptions) != TextOptions():
+        raise UsageError(
+            "the --print-* flags shape HLO text, and a proto always has its layouts and its constants"
+        )
+    return to_proto(call)
+
+
+def to_proto(call: ProgramCall) -> bytes | str:
+    """An HloProto, as XLA's own tools write."""
+    from google.protobuf import text_format
+
+    from stablehlo_translate.schemas.xla import message_class
+
+    proto = message_class("HloProto")()
+    proto.hlo_module.ParseFromString(_export(call).as_serialized_hlo_module_proto())
+    # It counts the modules that this process has made.
+    proto.hlo_module.ClearField("id")
+    if counts := _device_counts(call.program.module):
+        # A module's proto has no other place for the counts.
+        replicas, partitions = counts.get("replica_count", 1), counts.get("num_partitions", 1)
+        assignment = proto.hlo_module.device_assignment
+        assignment.replica_count, assignment.computation_count = replicas, partitions
+        for partition in range(partitions):
+            devices = range(partition, replicas * partitions, partitions)
+            assignment.computation_devices.add(replica_device_ids=devices)
+    if call.options(ProtoOptions).emit_binary_proto:
+        return bytes(proto.SerializeToString(deterministic=True))
+    return text_format.MessageToString(proto)
+
+
+def to_text(call: ProgramCall) -> str:
+    options = call.options(TextOptions)
+    module = _export(call)
+    if not options.print_sugar and _has_async_ops(module):
+        raise UsageError(
+            "--print-sugar=false cannot be honoured: jaxlib's printer has no switch for it, "
+            "and this program has asynchronous ops"
+        )
+    text = engine.print_module(
+        module, layouts=options.print_layouts, large_constants=options.print_large_constants
+    )
+    if not options.print_layouts and _CONSTRAINED in text:
+        text = _with_constrained_layouts(text, module)
+    if "{...}" in text:
+        from .text import elisions_in
+
+        if lost := sum(1 for _ in elisions_in(text)):
+            message = f"the text has lost data: {lost} constant(s) are printed as {{...}}"
+            hint = "--print-large-constants keeps them, and so does a proto"
+            call.report(Diagnostic(message, "warning", hint=hint))
+    header, _, rest = text.partition("\n")
+    header += "".join(f", {key}={count}" for key, count in _device_counts(call.program.module).items())
+    aliases = (
+        f"// OutputIndex {output} aliases with input {number} at {index}\n"
+        for output, number, index in _ALIAS.findall(header)
+    )
+    return "".join([header, "\n", rest, *aliases])
+
+
+def make_exportable(call: ProgramCall) -> None:
+    """Lower, in place, what XLA's exporter refuses or gets wrong. It keeps CHLO's and MHLO's ops whole."""
+    module = call.program.module
+    if "main" not in functions_of(module):
+        found = ", ".join(f"@{name}" for name in list(functions_of(module))[:8]) or "no function"
+        message = f"conversion requires module with `main` function; found {found}"
+        raise error_at(module.operation, message, hint="rename the entry function to @main")
+    require_weights(call, call.program)
+    ops = walk(module.operation)
+    _refuse_oversize(ops)
+    inline_blobs(ops)
+    names = {op.name for op in ops}
+    # The exporter drops layouts, and a bitcast without its layouts gives other values.
+    if "mhlo.bitcast" in names or not {name.partition(".")[0] for name in names} <= _XLA_TAKES:
+        lower_dialects(module)
+    apply_shapes(module, call.options(ShapeOptions).shapes)
+    if call.options(ShardingOptions).drop_shardings:
+        drop_shardings(module)
+    if _is_quantized(module):
+        lower_quantized(module)
+
+
+def _export(call: ProgramCall) -> engine.HloModule:
+    module, options = call.program.module, call.options(ExportOptions)
+    make_exportable(call)
+    if options.via_builder:
+        _make_entry_plain(module)
+        if options.emit_use_tuple_args or options.emit_return_tuple:
+            call.report("with --via-builder the tuple flags do not shape the entry, as in XLA", "warning")
+    if options.with_layouts:
+        from .layouts import tag_layouts
+
+        tag_layouts(module)
+    hlo = engine.to_hlo(
+        module,
+        tuple_args=options.emit_use_tuple_args and not options.via_builder,
+        return_tuple=options.emit_return_tuple and not options.via_builder,
+        hint=""
+        if is_static(functions_of(module)["main"])
+        else "HLO has few ops for dynamic shapes; --shapes makes them static",
+    )
+    return _edited(hlo, options) if options.with_layouts or options.legalize_node_names else hlo
+
+
+def _edited(hlo: engine.HloModule, options: ExportOptions) -> engine.HloModule:
+    from stablehlo_translate.schemas.xla import message_class
+
+    from .layouts import apply_layouts
+    from .protos import instructions_of
+
+    proto = message_class("HloModuleProto").FromString(hlo.as_serialized_hlo_module_proto())
+    if options.with_layouts:
+        apply_layouts(proto)
+    for instruction in instructions_of(proto) if options.legalize_node_names else ():
+        if name := instruction.metadata.op_name:
+            instruction.metadata.op_name = re.sub(r"^[/-]|[^A-Za-z0-9._/-]", ".", name)
+    return engine.module_from_proto(proto.SerializeToString())
+
+
+def _with_constrained_layouts(text: str, module: engine.HloModule) -> str:
+    """The layout of a custom call's result is part of its meaning: LAPACK's would read back transposed."""
+    with_layouts = engine.print_module(module, layouts=True, large_constants=False)
+    shapes = {}
+    for start, shape in _CUSTOM_CALL.findall(with_layouts):
+        orders = [list(map(int, each.split(","))) for each in re.findall(r"\]\{([\d,]+)", shape)]
+        if any(order != sorted(order, reverse=True) for order in orders):
+            shapes[start] = shape
+    return _CUSTOM_CALL.sub(lambda call: f"{call[1]}{shapes.get(call[1], call[2])} custom-call(", text)
+
+
+def _refuse_oversize(ops: list[ir.Operation]) -> None:
+    # XLA exports a splat as a broadcast, and so never expands it.
+    values = ((op, op.attributes["value"]) for op in ops if op.name in CONSTANTS)
+    sizes = {
+        op: byte_size(value.type)
+        for op, value in values
+        if is_resource(value) or (isinstance(value, ir.DenseElementsAttr) and not value.is_splat)
+    }
+    if (total := sum(sizes.values())) > _SIZE_LIMIT:
+        raise error_at(
+            max(sizes, key=sizes.__getitem__),
+            f"the constants take {total / 2**30:.1f} GiB, and an HLO module is a protobuf message, "
+            "whose limit is 2 GiB; this is the largest",
+            hint="export the model with its weights as arguments; or drop them with --deserialize "
+            "--mlir-elide-elementsattrs-if-larger=1000, then export that with --missing-weights=arguments",
+        )
+
+
+def _is_quantized(module: ir.Module) -> bool:
+    types = {each for op in walk(module.operation) for each in op.results.types}
+    types.update(
+        each for function in functions_of(module).values() for each in body_of(function).arguments.types
+    )
+    return any("!quant." in str(each) for each in types)
+
+
+def _make_entry_plain(module: ir.Module) -> None:
+    """With a caller's XlaBuilder, the parameters and the result are the caller's: bare `Arg_N`s."""
+    main = functions_of(module)["main"]
+    for argument in body_of(main).arguments:
+        argument.set_location(ir.Location.unknown())
+    if "arg_attrs" in main.attributes:
+        kept = (
+            {key: value for key, value in entries_of(each).items() if key == "mhlo.parameter_replication"}
+            for each in ir.ArrayAttr(main.attributes["arg_attrs"])
+        )
+        main.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(each) for each in kept])
+    if "res_attrs" in main.attributes:
+        del main.attributes["res_attrs"]
+    for name, _ in module.operation.attributes.items():
+        if name.startswith(("mhlo.input_output_alias", "mhlo.xla_entry_computation_")):
+            del module.operation.attributes[name]
+
+
+def _device_counts(module: ir.Module) -> dict[str, int]:
+    found = ((key, module.operation.attributes.get(name)) for name, key in _DEVICE_COUNTS.items())
+    return {key: each.value for key, each in found if isinstance(each, ir.IntegerAttr) and each.value > 1}
+
+
+def _has_async_ops(module: engine.HloModule) -> bool:
+    instructions = (each for computation in module.computations() for each in computation.instructions())
+    return any(each.opcode.name == "kAsyncStart" for each in instructions)

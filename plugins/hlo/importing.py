@@ -1,0 +1,159 @@
+"""HLO to MLIR: the readers, and `--hlo-to-mlir` with its older names."""
+
+import re
+from dataclasses import replace
+
+from jaxlib.mlir import ir
+
+from stablehlo_translate import Program, Source, SourceCall, TranslateError, UsageError
+from stablehlo_translate.ir import create, replace_op, run_passes, string_attribute, walk, working_on
+
+from ..legalize.api import require_weights
+from . import ComputationOptions, EmitMhloOptions, EmitStablehloOptions, FlatteningOptions, engine
+from .formats import is_proto, is_text
+from .preparing import MISSING, keep_missing_layouts, prepare, strip_metadata
+from .protos import Hlo, instructions_of, parse_proto
+from .text import parse_text
+
+_ENTRY_LAYOUTS = "mhlo.xla_entry_computation_"
+_DEVICE_COUNTS = {"replica_count": "mhlo.num_replicas", "num_partitions": "mhlo.num_partitions"}
+
+
+def read(call: SourceCall) -> list[Program]:
+    """The reader. Computations that only ops use are regions, and would otherwise be there twice."""
+    hlo = parse_proto(call) if is_proto(call.source) else parse_text(call)
+    program = _convert(
+        call, hlo, everything=bool(call.options(ComputationOptions).hlo_import_all_computations)
+    )
+    _add_positions(program.module, hlo, call.source.name)
+    return [program]
+
+
+def hlo_to_mlir(call: SourceCall) -> Program:
+    return _import(call, mhlo=call.options(EmitMhloOptions).emit_mhlo, everything=True, open_layouts=True)
+
+
+def hlo_to_mhlo(call: SourceCall) -> Program:
+    return _import(call, mhlo=not call.options(EmitStablehloOptions).emit_stablehlo, everything=False)
+
+
+def hlo_to_stablehlo(call: SourceCall) -> Program:
+    return _import(call, mhlo=False, everything=True)
+
+
+def _import(call: SourceCall, *, mhlo: bool, everything: bool, open_layouts: bool = False) -> Program:
+    if not call.options(FlatteningOptions).hlo_flatten_computation_args_result:
+        raise UsageError(
+            "--hlo-flatten-computation-args-result=false cannot be honoured: "
+            "jaxlib's importer always expands the tuples in signatures"
+        )
+    asked = call.options(ComputationOptions).hlo_import_all_computations
+    everything = everything if asked is None else asked
+    source = call.source
+    if is_proto(source):
+        program = _convert(call, parse_proto(call), everything=everything)
+    elif is_text(source) or not _is_for_other_readers(source):
+        hlo = parse_text(call)
+        if open_layouts:
+            keep_missing_layouts(hlo)
+        program = _convert(call, hlo, everything=everything)
+    else:
+        program = call.read()
+        if not program.form.lower().startswith("hlo"):
+            hint = "--deserialize prints it as StableHLO, and --mlir-to-hlo as HLO"
+            raise TranslateError(f"expected HLO text or an HLO proto, found {program.form}", hint=hint)
+    with working_on(program.module):
+        require_weights(call, program)
+        attributes = program.module.operation.attributes
+        for name in [] if everything else [name for name, _ in attributes.items()]:
+            if name.startswith(_ENTRY_LAYOUTS):
+                del attributes[name]
+        if mhlo:
+            run_passes(program.module, "stablehlo-legalize-to-hlo")
+    return program
+
+
+def _is_for_other_readers(source: Source) -> bool:
+    """Any other text is HLO that starts oddly, and XLA's parser should say where."""
+    signs = (b"HloModule ", b"func.func", b"vhlo.func")
+    return source.is_folder or source.is_binary or any(map(source.contains, signs))
+
+
+def _convert(call: SourceCall, hlo: Hlo, *, everything: bool) -> Program:
+    lacks_data = prepare(hlo)
+    try:
+        module = _to_module(call, hlo)
+    except TranslateError as error:
+        raise _at_instruction(call, hlo, error) from None
+    with working_on(module):
+        _restore_device_counts(module, hlo)
+        # A missing weight must be named, or made an argument, once only.
+        if lacks_data or not everything:
+            run_passes(module, "symbol-dce")
+        if lacks_data:
+            _mark_missing(module, hlo, call.source.name)
+    return Program(module, form=hlo.form, weights_hint=_weights_hint(call.source) if lacks_data else "")
+
+
+def _to_module(call: SourceCall, hlo: Hlo) -> ir.Module:
+    bytecode = engine.to_stablehlo(hlo.module.SerializeToString())
+    return call.parse(Source(call.source.name, content=bytecode))
+
+
+def _at_instruction(call: SourceCall, hlo: Hlo, error: TranslateError) -> TranslateError:
+    """Metadata makes errors point at the model's source, but what is wrong is the HLO."""
+    strip_metadata(hlo.module)
+    try:
+        _to_module(call, hlo)
+    except TranslateError as again:
+        error = again
+    first = error.diagnostics[0]
+    names = re.findall(r'(?:\(at |loc\("|%|instruction:? "?)([\w.-]*\w)', first.message)
+    line, column = next((hlo.positions[name] for name in names if name in hlo.positions), (0, 0))
+    return TranslateError(replace(first, file=call.source.name, line=line, column=column, notes=()))
+
+
+def _restore_device_counts(module: ir.Module, hlo: Hlo) -> None:
+    """The importer reads these from a module's configuration, which the proto lacks."""
+    assigned = hlo.module.device_assignment
+    counts = {"replica_count": assigned.replica_count, "num_partitions": assigned.computation_count}
+    for key, name in _DEVICE_COUNTS.items():
+        written = re.search(rf",\s*{key}=(\d{{1,9}})\b", hlo.header)
+        if (count := int(written[1]) if written else counts[key]) > 1:
+            module.operation.attributes[name] = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), count)
+
+
+def _mark_missing(module: ir.Module, hlo: Hlo, file: str) -> None:
+    # Parsing a resource's name a second time would declare another resource.
+    resources: dict[tuple[str, ir.Type], ir.Attribute] = {}
+    for op in walk(module.operation):
+        if string_attribute(op, "call_target_name") == MISSING:
+            name, type_ = string_attribute(op, "backend_config"), op.result.type
+            if (name, type_) not in resources:
+                resources[name, type_] = ir.Attribute.parse(
+                    f"dense_resource<{ir.StringAttr.get(name)}> : {type_}"
+                )
+            op.location = (
+                ir.Location.file(file, *hlo.positions[name]) if name in hlo.positions else op.location
+            )
+            value = {"value": resources[name, type_]}
+            replace_op(op, [create("stablehlo.constant", (), [type_], value, at=op).result])
+
+
+def _add_positions(module: ir.Module, hlo: Hlo, file: str) -> None:
+    """An op without metadata is known only by its instruction's name; give it its line too."""
+    # A name from metadata may happen to be that of another instruction.
+    labels = {each.metadata.op_name for each in instructions_of(hlo.module)} if hlo.positions else set()
+    positions = {name: position for name, position in hlo.positions.items() if name not in labels}
+    with working_on(module):
+        for op in walk(module.operation) if positions else ():
+            location = op.location
+            if isinstance(location, ir.NameLoc) and (name := location.name_str) in positions:
+                op.location = ir.Location.name(name, ir.Location.file(file, *positions[name]))
+
+
+def _weights_hint(source: Source) -> str:
+    for beside in [source.path.with_suffix(each) for each in (".hlo.pb", ".pb")] if source.path else []:
+        if beside != source.path and beside.is_file() and is_proto(Source(beside.name, beside)):
+            return f"use '{beside}', the proto beside this file, which keeps large constants"
+    return "use the module's proto, which keeps large constants (XLA_FLAGS=--xla_dump_hlo_as_proto)"

@@ -1,0 +1,100 @@
+"""An HLO module as XLA's protobuf message, and the parsing of its binary and text formats."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from stablehlo_translate import Diagnostic, SourceCall, TranslateError
+from stablehlo_translate.schemas.xla import enum_numbers, message_class
+
+from .formats import binary_message, text_message
+
+Message: TypeAlias = Any
+"""One of XLA's messages. Their classes are made at run time."""
+ShapeIndex: TypeAlias = tuple[int, ...]
+
+SIZE_LIMIT = 2**31 - 1
+"""Of one protobuf message, in bytes."""
+_OF_ANY_OPCODE = ("name", "id", "shape", "metadata", "sharding", "frontend_attributes")
+
+
+@dataclass
+class Hlo:
+    """A module, with what its text says and its proto cannot. A constant without a literal is missing."""
+
+    module: Message
+    form: str
+    positions: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The line and column of instructions, by name."""
+    header: str = ""
+    """The line that starts with `HloModule`."""
+
+
+def parse_proto(call: SourceCall) -> Hlo:
+    source = call.source
+    if name := binary_message(source):
+        data = source.read()
+        try:
+            message = message_class(name).FromString(data)
+        except DecodeError:
+            problem = (
+                "is past protobuf's limit of 2 GiB" if len(data) > SIZE_LIMIT else "is damaged or cut short"
+            )
+            raise TranslateError(f"this {name} {problem}") from None
+        form = name
+    else:
+        name = text_message(source)
+        message, form = _parse_text_format(call, name), f"{name} text"
+    if name == "HloSnapshot":
+        message = message.hlo
+    return Hlo(message if name == "HloModuleProto" else message.hlo_module, form)
+
+
+def instructions_of(module: Message) -> Iterator[Message]:
+    return (each for computation in module.computations for each in computation.instructions)
+
+
+def change_opcode(instruction: Message, opcode: str) -> None:
+    """Drop its operands and attributes too: XLA refuses those of another opcode."""
+    for each, _ in instruction.ListFields():
+        if each.name not in _OF_ANY_OPCODE:
+            instruction.ClearField(each.name)
+    instruction.opcode = opcode
+
+
+def is_tuple(shape: Message) -> bool:
+    return bool(shape.element_type == enum_numbers("PrimitiveType")["TUPLE"])
+
+
+def leaves_of(shape: Message, index: ShapeIndex = ()) -> list[tuple[ShapeIndex, Message]]:
+    """The arrays and tokens in a shape, each with its way through the tuples."""
+    if not is_tuple(shape):
+        return [(index, shape)]
+    return [leaf for at, each in enumerate(shape.tuple_shapes) for leaf in leaves_of(each, (*index, at))]
+
+
+def _parse_text_format(call: SourceCall, name: str) -> Message:
+    text = call.source.text()
+    try:
+        try:
+            return text_format.Parse(text, message_class(name)())
+        except text_format.ParseError as error:
+            if "has no field named" not in str(error):
+                raise
+            # Dumps outlive XLA's schema, and the binary format passes over such fields too.
+            message = text_format.Parse(text, message_class(name)(), allow_unknown_field=True)
+            hint = "fields that this XLA does not know were passed over; this is the first"
+            call.report(_located(call, error, "warning", hint))
+            return message
+    except text_format.ParseError as error:
+        raise TranslateError(_located(call, error, "error", "")) from None
+
+
+def _located(call: SourceCall, error: Any, severity: Any, hint: str) -> Diagnostic:
+    # The message repeats the position, and often the whole line.
+    message = re.sub(r"^\d+(:\d+)? : ('.*': )?", "", str(error))
+    return Diagnostic(message, severity, call.source.name, error.GetLine() or 0, error.GetColumn() or 0, hint)

@@ -1,0 +1,125 @@
+"""Parses HLO text. XLA's parser invents values for `{...}`, so it never gets to see one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stablehlo_translate import Diagnostic, SourceCall, TranslateError
+from stablehlo_translate.schemas.xla import message_class
+
+from . import engine
+from .protos import Hlo, change_opcode, instructions_of
+
+_GAP = r"(?:\s|/\*.*?\*/|//[^\n]*)*+"
+_ELISION = re.compile(
+    rf"""(?P<constant>\bconstant{_GAP}\({_GAP}\{{{_GAP}\.\.\.{_GAP}\}}{_GAP}\)) | (?P<other>\.\.\.)
+    | "(?:[^"\\]++|\\.)*+" | //[^\n]* | /\*.*?\*/""",
+    re.VERBOSE | re.DOTALL,
+)
+_MISSING = "stablehlo_translate.missing:"
+"""The target of the custom call that stands in for a constant, before its line and column."""
+_SYNTAX_ERROR = re.compile(r"^was parsing (\d+):(\d+): error: (.*)", re.MULTILINE)
+_INSTRUCTION = re.compile(r"^[ \t]*+(?:ROOT[ \t]++)?(%?([\w.-]++))[ \t]*+=", re.MULTILINE)
+_ENTRY = re.compile(r"^[ \t]*ENTRY\b.*?^[ \t]*\}[^\n]*\n", re.MULTILINE | re.DOTALL)
+
+
+class _Shift(NamedTuple):
+    """From `column` on, the parser's line is longer than the user's by `width`."""
+
+    line: int
+    column: int
+    width: int
+
+
+def elisions_in(text: str) -> Iterator[re.Match[str]]:
+    """Each `...` outside strings and comments; with its `constant({` and `})` if it has them."""
+    if "..." in text:
+        yield from (match for match in _ELISION.finditer(text) if match.lastgroup)
+
+
+def parse_text(call: SourceCall) -> Hlo:
+    original = call.source.text()
+    text, shifts = _with_stand_ins(original, call.source.name)
+    module = message_class("HloModuleProto").FromString(_parse(call, text, shifts))
+    positions = _positions(original)
+    for instruction in instructions_of(module) if shifts else ():
+        if instruction.custom_call_target.startswith(_MISSING):
+            line, column = instruction.custom_call_target.removeprefix(_MISSING).split(":")
+            positions[instruction.name] = int(line), int(column)
+            change_opcode(instruction, "constant")
+    header = re.search(r"^\s*HloModule\b.*", original, re.MULTILINE) if "HloModule" in original else None
+    return Hlo(module, "HLO text", positions, header[0] if header else "")
+
+
+def _with_stand_ins(text: str, name: str) -> tuple[str, list[_Shift]]:
+    pieces: list[str] = []
+    shifts: list[_Shift] = []
+    line, copied = 1, 0
+    for match in elisions_in(text):
+        line += text.count("\n", copied, match.start())
+        column = _column(text, match.start())
+        if match.lastgroup == "other":
+            message = (
+                "this '...' stands for data that the text lacks, and only a whole constant may be missing"
+            )
+            hint = "print the module with its large constants, or use its proto"
+            raise TranslateError(Diagnostic(message, "error", name, line, column, hint))
+        stand_in = f'custom-call(), custom_call_target="{_MISSING}{line}:{column}"'
+        breaks = match[0].count("\n")
+        pieces += (text[copied : match.start()], stand_in, "\n" * breaks)
+        shifts.append(_Shift(line, column, len(stand_in) - len(match[0])))
+        line, copied = line + breaks, match.end()
+    return "".join([*pieces, text[copied:]]), shifts
+
+
+def _parse(call: SourceCall, text: str, shifts: list[_Shift]) -> bytes:
+    try:
+        return engine.parse_module(text)
+    except RuntimeError as error:
+        problem = _syntax_error(error, call.source.name, shifts)
+    except UnicodeDecodeError as error:
+        # The parser's message quotes a line, and may cut a character in two.
+        problem = _syntax_error(RuntimeError(error.object.decode(errors="replace")), call.source.name, shifts)
+    # A program that prints a module often goes on to print something else.
+    entry = _ENTRY.search(text)
+    last_line = text.count("\n", 0, entry.end()) if entry else 0
+    if entry is None or problem.line <= last_line:
+        raise TranslateError(problem)
+    serialized = _parse(call, text[: entry.end()], shifts)
+    message = f"passed over what follows the entry computation, which is not HLO: {problem.message}"
+    call.report(Diagnostic(message, "warning", problem.file, problem.line, problem.column))
+    return serialized
+
+
+def _syntax_error(error: RuntimeError, name: str, shifts: list[_Shift]) -> Diagnostic:
+    found = _SYNTAX_ERROR.findall(str(error))
+    if not found:
+        return engine.converter_error(error, "XLA cannot parse the module").diagnostics[0]
+    # The parser lists each rule that it was in, and one of them only introduces the next.
+    line, column, message = next((each for each in found if not each[2].rstrip().endswith(":")), found[0])
+    line, column = int(line), int(column)
+    for shift in shifts:
+        if shift.line == line and column > shift.column:
+            column = max(shift.column, column - shift.width)
+    return Diagnostic(message.partition(", error: ")[0], "error", name, line, column)
+
+
+def _positions(text: str) -> dict[str, tuple[int, int]]:
+    found = []
+    line, counted = 1, 0
+    for match in _INSTRUCTION.finditer(text):
+        line += text.count("\n", counted, match.start())
+        counted = match.start()
+        found.append((match[2], (line, match.start(1) - match.start() + 1)))
+    # The parser renames what has the same name in two computations, by changing its number.
+    repeated = {_stem(name) for name, count in Counter(name for name, _ in found).items() if count > 1}
+    return {name: position for name, position in found if _stem(name) not in repeated}
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\.\d+$", "", name)
+
+
+def _column(text: str, offset: int) -> int:
+    return len(text[text.rfind("\n", 0, offset) + 1 : offset].encode()) + 1
