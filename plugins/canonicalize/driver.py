@@ -1,8 +1,9 @@
 """Runs the rules on MLIR's greedy rewrite driver, and the cleanup between, until nothing changes."""
 
+import traceback
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from jaxlib.mlir import ir
@@ -30,7 +31,7 @@ _REWRITES_PER_OP = 50
 
 class _Attempt(NamedTuple):
     rule: Rule
-    function: Callable[[Match], Replacement]
+    function: Callable[[Match], Replacement] | str
 
 
 class Canonicalizer:
@@ -125,13 +126,15 @@ class Canonicalizer:
         match = Match(op, self._fold_limit, self._is_pure, erase, pending)
         for rule, function in self._attempts[name]:
             try:
-                found = function(match)
+                found = (_imported(function) if isinstance(function, str) else function)(match)
                 values = None if found is None else _checked(rule, match, found)
             except (TranslateError, MemoryError):
                 raise
             except Exception as error:
                 who = f"the rule '{rule.name}' (from {self._owner(rule)})"
-                raise error_at(op, f"{who} failed: {type(error).__name__}: {error}") from error
+                frame = traceback.extract_tb(error.__traceback__)[-1]
+                hint = f"raised at {frame.filename}:{frame.lineno}; --disable-rule={rule.name} turns it off"
+                raise error_at(op, f"{who} failed: {type(error).__name__}: {error}", hint=hint) from error
             if values is None:
                 continue
             self._count(rule, op)
@@ -168,13 +171,18 @@ def canonicalize(
     return canonicalizer.counts
 
 
+@cache
+def _imported(name: str) -> Callable[[Match], Replacement]:
+    return resolve(name)
+
+
 def _by_op(rules: Sequence[Rule], laws: Laws) -> dict[str, list[_Attempt]]:
     """What to try on each op: traits, then folders, then patterns."""
     attempts: dict[str, list[_Attempt]] = {}
     for rule in sorted(rules, key=lambda each: isinstance(each, Folder) + 2 * isinstance(each, Pattern)):
         if not isinstance(rule, Trait):
             for name in [rule.ops] if isinstance(rule.ops, str) else rule.ops:
-                attempts.setdefault(name, []).append(_Attempt(rule, resolve(rule.function)))
+                attempts.setdefault(name, []).append(_Attempt(rule, rule.function))
         elif rule.law not in ("pure", "constant"):
             attempts.setdefault(rule.op, []).append(_Attempt(rule, partial(laws.apply, rule)))
     return attempts

@@ -8,7 +8,7 @@ from jaxlib.mlir import ir
 from stablehlo_translate.ir import Value, attributes_of, dense_from_numpy, engine_diagnostics
 
 from .match import Match
-from .values import arrays, known_integers, static_shape, tensor_like
+from .values import arrays, known_integers, static_shape, tensor_like, uncast
 
 # The static op, the operands that it keeps, and the attributes that the other operands become.
 _FORMS = {
@@ -32,11 +32,15 @@ def make_static(match: Match) -> Value | None:
     name, kept, settings = _FORMS[op.name]
     known = {}
     for setting, operand in zip(settings, match.operands[kept:], strict=True):
-        if (numbers := known_integers(operand)) is None or any(abs(each) >= 2**62 for each in numbers):
+        numbers = known_integers(operand)
+        # The specification makes a shape operand agree with a static result type.
+        if numbers is None and setting == "shape":
+            numbers = static_shape(op.result)
+        if numbers is None or any(abs(each) >= 2**62 for each in numbers):
             return None
         known[setting] = numbers
-    operands = match.operands[:kept]
-    if any(static_shape(each) is None for each in operands):
+    operands = [uncast(each) for each in match.operands[:kept]]
+    if "shape" in known and any(static_shape(each) is None for each in operands):
         return None
 
     attributes = {key: value for key, value in attributes_of(op).items() if key not in _HINTS}

@@ -86,8 +86,11 @@ def _scalar_type(type_: ir.Type) -> ir.Type:
 
 
 def _is_defined(op: ir.Operation, constants: Sequence[Dense]) -> bool:
-    """False where the specification leaves the result to the backend. The interpreter may die there."""
+    """False where backends may differ from the interpreter, which may even die there."""
     source, target = element_of(op.operands[0]), element_of(op.result)
+    # It compares as the element type says, whatever the op asks for.
+    if "TOTALORDER" in str(op.attributes.get("compare_type")):
+        return False
     if not isinstance(target, ir.IntegerType) or target.width == 1:
         return True
     lowest, highest = integer_range(target)

@@ -6,7 +6,7 @@ from stablehlo_translate.ir import Value, constant_value, element_count, shape_o
 
 from .match import Match
 from .rules import Replacement
-from .values import filled, integer, integers, kind_of, producer, splat_number, static_shape
+from .values import filled, integer, integers, kind_of, producer, splat_number, static_shape, uncast
 
 
 def same_type(match: Match) -> Value:
@@ -102,7 +102,7 @@ def rejoined_complex(match: Match) -> Value | None:
 
 
 def known_dimension(match: Match) -> Replacement:
-    size = shape_of(match.operands[0].type)[integer(match.op, "dimension")]
+    size = shape_of(uncast(match.operands[0]).type)[integer(match.op, "dimension")]
     return filled(match.op.result, size) if size is not None and size < 2**31 else None
 
 

@@ -53,6 +53,14 @@ def static_shape(value: Value) -> list[int] | None:
     return None
 
 
+def uncast(value: Value) -> Value:
+    """The static tensor behind `value`, if that is only a convert which hides its sizes."""
+    cast = producer(value, "stablehlo.convert")
+    if cast is None or static_shape(cast.operands[0]) is None:
+        return value
+    return cast.operands[0] if element_of(cast.operands[0]) == element_of(value) else value
+
+
 def tensor_like(value: Value, shape: Sequence[int]) -> ir.Type:
     return ir.RankedTensorType.get(list(shape), element_of(value))
 
@@ -94,8 +102,9 @@ def known_integers(value: Value) -> list[int] | None:
     """The elements of a constant shape or index, which may be concatenated from splats."""
     joined = producer(value, "stablehlo.concatenate")
     numbers: list[int] = []
-    for part in joined.operands if joined else [value]:
-        attribute = constant_value(part)
+    for part in joined.operands if joined and integer(joined, "dimension") == 0 else [value]:
+        shape = producer(part, "shape.const_shape")
+        attribute = shape.attributes["shape"] if shape else constant_value(part)
         if attribute is None:
             return None
         numbers += map(int, to_numpy(attribute).flat)
