@@ -7,6 +7,8 @@ from .model import Graph, Node, Scope, Verdict
 
 Colouring = Literal["status", "error"]
 
+CALLEE_FAILED = "fails in the callee"
+"""Our own status for a call, beside those of a report."""
 TROUBLE = "#c5221f"
 _BY_ROLE = {"argument": "#e3edfd", "constant": "#f1f3f4", "stand-in": "#fafafa"}
 _BY_STATUS = {
@@ -16,6 +18,7 @@ _BY_STATUS = {
     "RUN_ERROR": "#f6a09a",
     "CRASHED": "#e79ad8",
     "TIMEOUT": "#c3b0f5",
+    CALLEE_FAILED: "#fde3e1",
 }
 _NO_VERDICT = "#dadce0"
 _BY_ERROR = ((0.0, "#b7e1c1"), (1e-6, "#dcefb4"), (1e-4, "#fdf0a6"), (1e-2, "#fdc57b"), (math.inf, "#f6a09a"))

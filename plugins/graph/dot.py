@@ -1,7 +1,10 @@
 """Writes Graphviz's DOT, and has Graphviz draw it."""
 
+import os
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from stablehlo_translate import TranslateError
 
@@ -13,7 +16,7 @@ from .texts import shorten
 MOST_SVG_NODES = 500
 _MOST_SVG_EDGES = 2000
 _MOST_DETAILS = 4
-_LINE_LENGTH = 48
+_LINE_LENGTH = 56
 _LONGEST_STRING = 2500
 """Graphviz refuses a string of 16 KiB, and a character may take five bytes."""
 _UNINFORMATIVE = ("", "[]", "none", "[DEFAULT, DEFAULT]")
@@ -21,7 +24,7 @@ _NOT_XML = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 _HEADER = """\
 digraph program {
-compound=true; newrank=true; ranksep=0.3; nodesep=0.25; labeljust=l; tooltip=" ";
+newrank=true; ranksep=0.3; nodesep=0.25; labeljust=l; tooltip=" ";
 fontname=Helvetica; fontsize=11;
 node [shape=box, style="rounded,filled", fillcolor=white, color="#5f6368", fontname=Helvetica, fontsize=10];
 edge [color="#5f6368", arrowsize=0.6, fontname=Helvetica, fontsize=8];"""
@@ -52,8 +55,22 @@ def to_svg(steps: Sequence[Step], colouring: Colouring) -> bytes:
             hint="draw a part with --graph-function=NAME, --graph-scope=PATH or --graph-around=OP, "
             "or all of it with --graph-format=html",
         )
-    svg: bytes = pygraphviz.AGraph(string=to_dot(steps, colouring)).draw(format="svg", prog="dot")
+    with _without_font_warnings():
+        svg: bytes = pygraphviz.AGraph(string=to_dot(steps, colouring)).draw(format="svg", prog="dot")
     return svg
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """The fontconfig in pygraphviz's wheel complains of a newer system's settings, to no purpose."""
+    with tempfile.TemporaryFile() as caught, open(os.dup(2), "wb") as stderr:
+        os.dup2(caught.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            caught.seek(0)
+            stderr.writelines(line for line in caught if not line.startswith(b"Fontconfig warning"))
 
 
 def _function(graph: Graph, title: str, prefixes: dict[str, str], colouring: Colouring) -> Iterator[str]:
@@ -101,7 +118,8 @@ def _is_telling(key: str, text: str) -> bool:
 
 
 def _compact(line: str) -> str:
-    return re.sub(r"#\w+\.\w+<(.*)>$", r"\1", line).replace("_dimensions", "").replace("\n", " ")
+    line = re.sub(r"#\w+\.\w+<(.*)>$", r"\1", line)
+    return re.sub(r"^\w*dimension_numbers: |_dimensions", "", line).replace("\n", " ")
 
 
 def _edges(graph: Graph, prefix: str) -> Iterator[str]:

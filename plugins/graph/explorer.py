@@ -24,9 +24,9 @@ def collection_of(steps: Sequence[Step], colouring: Colouring) -> Json:
     for step in steps:
         links = _links(step)
         graphs += [_graph(step, graph, links[graph.function], colouring) for graph in step.graphs]
-    label = ", ".join(dict.fromkeys(PurePath(step.file).name or step.file for step in steps[:3]))
-    collection = {"label": label + ", ..." * (len(steps) > 3), "graphs": graphs}
-    return collection | {"graphSorting": "name_asc"} if len(steps) > 1 else collection
+    if len(steps) > 1:
+        return {"label": f"{len(steps)} steps", "graphs": graphs, "graphSorting": "name_asc"}
+    return {"label": PurePath(steps[0].file).name or steps[0].file, "graphs": graphs}
 
 
 @lru_cache(maxsize=4096)

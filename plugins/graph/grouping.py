@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from .model import Block, Edge, Graph, Node, Scope
-from .structure import COMFORTABLE, Group, subdivide
+from .structure import COMFORTABLE, Group, Unit, subdivide
 from .texts import op_kind, shorten
 
 MOST_CHILDREN = 300
@@ -93,6 +93,12 @@ def split_path(path: str) -> Scope:
     return tuple(filter(None, parts))
 
 
+def name_stack(name: str) -> Scope:
+    # XLA joins the names of ops that it merged with semicolons. The last part is the op itself.
+    first = name.partition(";")[0]
+    return split_path((first if "/" in first else name).rpartition("/")[0])
+
+
 def common_prefix(scopes: Iterable[Scope]) -> Scope:
     distinct = set(scopes)
     first, last = min(distinct, default=()), max(distinct, default=())
@@ -103,7 +109,7 @@ def common_prefix(scopes: Iterable[Scope]) -> Scope:
 def _arrange(block: Block, users: dict[Node, list[Node]]) -> None:
     base = (*block.owner.scope, *block.name) if block.owner else block.name
     ops = [node for node in block.nodes if node.role == "op"]
-    stacks = {node: stack for node in ops if (stack := _name_stack(node.place.name))}
+    stacks = {node: stack for node in ops if (stack := name_stack(node.place.name))}
     shared = common_prefix(stacks.values())
     is_named = 2 * sum(len(stack) > len(shared) for stack in stacks.values()) > len(ops)
     # A region's ops repeat the name of their owner, and a function's that of the function.
@@ -113,27 +119,21 @@ def _arrange(block: Block, users: dict[Node, list[Node]]) -> None:
     else:
         followers = _preparations(ops, users) - {n for n, stack in stacks.items() if len(stack) > len(shared)}
 
-    root = Group("")
-    groups: dict[Scope, Group] = {(): root}
+    tree = _Tree()
     for node in ops:
         if node not in followers:
-            _group_at(stacks.get(node, ())[skipped:], groups).children.append(node)
-    for group in groups.values():
+            tree.add(node, stacks.get(node, ())[skipped:])
+    for group in tree.groups:
         if len(group.children) > (_MOST_NAMED_CHILDREN if is_named else COMFORTABLE):
             group.children = subdivide(group.children)
 
     for node in block.nodes:
         node.scope = base
-    _flatten(root, base)
+    _flatten(tree.groups[0], base)
     for node in reversed(block.nodes):
         if node.is_leaf or node in followers:
             user = next(filter(None, (_within(block, each) for each in users[node])), None)
             node.scope = user.scope if user else base
-
-
-def _name_stack(name: str) -> Scope:
-    # XLA joins the names of ops that it merged with semicolons. The last part is the op itself.
-    return split_path(name.partition(";")[0].rpartition("/")[0])
 
 
 def _preparations(ops: Sequence[Node], users: dict[Node, list[Node]]) -> set[Node]:
@@ -146,13 +146,46 @@ def _preparations(ops: Sequence[Node], users: dict[Node, list[Node]]) -> set[Nod
     return found
 
 
-def _group_at(path: Scope, groups: dict[Scope, Group]) -> Group:
-    if path not in groups:
-        for length in range(1, len(path) + 1):
-            if path[:length] not in groups:
-                group = groups[path[:length]] = Group(path[length - 1])
-                groups[path[: length - 1]].children.append(group)
-    return groups[path]
+class _Tree:
+    """The groups that name stacks make. The first is the root."""
+
+    def __init__(self) -> None:
+        self.groups = [Group("")]
+        self._latest: dict[tuple[Group, str], Group] = {}
+        self._ancestry: dict[Node, list[Unit]] = {}
+        self._feeds: dict[Unit, set[Unit]] = defaultdict(set)
+        """The edges between the children of each group."""
+
+    def add(self, node: Node, stack: Scope) -> None:
+        """A scope that is entered again gets a new group if sharing the old one would draw a loop."""
+        sources = [self._ancestry[edge.source] for edge in node.inputs if edge.source in self._ancestry]
+        parent = self.groups[0]
+        ancestry: list[Unit] = []
+        for depth, name in enumerate(stack):
+            group = self._latest.get((parent, name))
+            siblings = [each[depth] for each in sources if each[depth] is not group]
+            if group is None or (siblings and self._leads_to(group, siblings)):
+                group = self._latest[parent, name] = Group(name)
+                parent.children.append(group)
+                self.groups.append(group)
+                siblings = [each[depth] for each in sources]
+            if siblings:
+                for sibling in siblings:
+                    self._feeds[sibling].add(group)
+                sources = [each for each in sources if each[depth] is group]
+            ancestry.append(group)
+            parent = group
+        for each in sources:
+            self._feeds[each[len(stack)]].add(node)
+        parent.children.append(node)
+        self._ancestry[node] = [*ancestry, node]
+
+    def _leads_to(self, start: Unit, targets: Sequence[Unit]) -> bool:
+        reached, front = {start}, {start}
+        while front and front.isdisjoint(targets):
+            front = {each for unit in front for each in self._feeds.get(unit, ())} - reached
+            reached |= front
+        return bool(front)
 
 
 def _flatten(root: Group, base: Scope) -> None:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from stablehlo_translate.schemas import report_pb2
 
+from .colours import CALLEE_FAILED, has_failed
 from .model import Node, Step, Verdict
 from .texts import op_kind, shorten
 
@@ -51,7 +52,24 @@ def _mark_step(step: Step, findings: Sequence[_Finding], was_checked: bool) -> i
             if found is not None:
                 _mark(node, found)
                 marked += 1
+    _mark_calls(step)
     return marked
+
+
+def _mark_calls(step: Step) -> None:
+    """Lead the reader from the entry function to a failure in a callee."""
+    callers: dict[str, list[tuple[str, Node]]] = defaultdict(list)
+    for graph in step.graphs:
+        for node in graph.nodes:
+            for callee in node.callees:
+                callers[callee].append((graph.function, node))
+    failing = [graph.function for graph in step.graphs if any(map(has_failed, graph.nodes))]
+    while failing:
+        for function, node in callers.pop(failing.pop(), ()):
+            if node.verdict is None:
+                node.verdict = Verdict(CALLEE_FAILED, None)
+                node.attributes = {"check status": CALLEE_FAILED} | node.attributes
+                failing.append(function)
 
 
 def _without_folders(location: str) -> str:

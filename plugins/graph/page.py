@@ -41,7 +41,7 @@ def to_page(steps: Sequence[Step], colouring: Colouring) -> str:
     drawn = [node for step in steps for graph in step.graphs for node in graph.nodes]
     data = {
         "collection": collection,
-        "panes": [_pane(step, 1 / len(steps[:2])) for step in steps[:2]],
+        "panes": [_pane(step, 1 / len(steps[:2])) | {"selected": step is steps[0]} for step in steps[:2]],
         "overlays": _overlays(steps, colouring),
         "hasUnicode": not all(node.label.isascii() and namespace_of(node.scope).isascii() for node in drawn),
         "files": files,

@@ -102,10 +102,7 @@ class _Texts:
         key = location.attr
         place = self._places.get(key)
         if place is None:
-            try:
-                place = Place(describe_location(location), location_name(location), file_position(location))
-            except UnicodeDecodeError:
-                place = Place(shorten(str(location)))
+            place = Place(describe_location(location), location_name(location), file_position(location))
             self._places[key] = place
         return place
 

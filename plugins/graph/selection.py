@@ -7,7 +7,7 @@ from dataclasses import replace
 from stablehlo_translate import Call, TranslateError
 
 from . import GraphOptions
-from .grouping import common_prefix, split_path
+from .grouping import common_prefix, name_stack, split_path
 from .model import Graph, Node, Scope, Step
 
 _MOST_LISTED = 12
@@ -51,15 +51,12 @@ def _narrow(
 
 
 def _in_scope(graph: Graph, wanted: Scope) -> list[Node]:
-    inside = {scope for scope in {node.scope for node in graph.nodes} if _end_of(wanted, scope) is not None}
-
-    def is_named_so(node: Node) -> bool:
-        """The groups leave out the start of a name stack, and regions come between its parts."""
-        return (
-            node.role == "op" and _end_of(wanted, split_path(node.place.name.rpartition("/")[0])) is not None
-        )
-
-    return [node for node in graph.nodes if node.scope in inside or is_named_so(node)]
+    inside = {scope for scope in {node.scope for node in graph.nodes} if _end_of(wanted, scope)}
+    # The groups leave out the start of a name stack, and regions come between its parts.
+    stacks = ((node, name_stack(node.place.name)) for node in graph.nodes if node.role == "op")
+    named = {node for node, stack in stacks if _end_of(wanted, stack)}
+    named |= {edge.source for node in named for edge in node.inputs if edge.source.is_leaf}
+    return [node for node in graph.nodes if node.scope in inside or node in named]
 
 
 def _end_of(wanted: Scope, scope: Scope) -> int | None:

@@ -20,7 +20,7 @@ def link_steps(steps: Sequence[Step]) -> None:
     for number, step in enumerate(steps, 1):
         if len(steps) > 1:
             part = step.label.removeprefix(step.file)
-            step.title = f"{number}. {PurePath(step.file).name or step.file}{part}"
+            step.title = f"{number:0{len(str(len(steps)))}}. {PurePath(step.file).name or step.file}{part}"
         # The entry function is the same one whatever it is called now.
         earlier = [latest.get(graph.function) for graph in step.graphs]
         earlier[0] = earlier[0] or latest.get(None)

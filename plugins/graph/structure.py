@@ -65,14 +65,9 @@ def _frames(location: ir.Location) -> tuple[str, ...]:
             pending += (location.callee, location.caller)
         elif isinstance(location, ir.NameLoc):
             pending.append(location.child_loc)
-        else:
-            try:
-                position = file_position(location)
-            except UnicodeDecodeError:
-                continue
-            if position:
-                file = position.file.replace("\\", "/").rpartition("/")[2]
-                frames.append(f"{file}:{position.line}")
+        elif position := file_position(location):
+            file = position.file.replace("\\", "/").rpartition("/")[2]
+            frames.append(f"{file}:{position.line}")
     return tuple(frames)
 
 
@@ -105,7 +100,7 @@ def _by_structure(units: list[Unit]) -> list[Unit]:
             Group(f"block {number}", _by_structure(units[first : first + period]))
             for number, first in enumerate(range(start, position, period))
         ]
-        grouped.append(Group(f"{count} equal blocks{_landmark(blocks[:1])}", blocks))
+        grouped.append(Group(f"{count} equal blocks ({_landmark(blocks[:1])} each)", blocks))
     if not position:
         return _cut(units, widths)
     grouped += _as_parts(units[position:])
@@ -117,7 +112,7 @@ def _as_parts(units: list[Unit]) -> list[Unit]:
     """What lies between repeats."""
     if len(units) < _SHORTEST_BLOCK:
         return units
-    return [Group(f"part{_landmark(units)}", _by_structure(units))]
+    return [Group(f"part ({_landmark(units)})", _by_structure(units))]
 
 
 def _widths(units: Sequence[Unit]) -> list[int]:
@@ -146,7 +141,8 @@ def _repeats(units: Sequence[Unit], widths: Sequence[int]) -> list[tuple[int, in
         same = np.concatenate(([False], array[period:] == array[:-period], [False]))
         for start, stop in np.flatnonzero(np.diff(same)).reshape(-1, 2).tolist():
             length = stop - start + period
-            if length >= max(2 * period, len(units) // 16):
+            is_long = length >= max(2 * period, len(units) // 16)
+            if is_long and not _is_repetitive(sequence[start : start + period]):
                 # Of the ways to lay blocks over the stretch, take that with the narrowest joints.
                 count = length // period
                 shifts = range(period if count > 3 else length - count * period + 1)
@@ -158,6 +154,11 @@ def _repeats(units: Sequence[Unit], widths: Sequence[int]) -> list[tuple[int, in
         if is_free and count > 1:
             chosen.append((start, period, count))
     return sorted(chosen)
+
+
+def _is_repetitive(block: list[int]) -> bool:
+    """Whether it is only a shorter block several times over."""
+    return any(block[n:] == block[:-n] for n in range(1, len(block)) if len(block) % n == 0)
 
 
 def _likely_periods(sequence: Sequence[int]) -> list[int]:
@@ -181,11 +182,11 @@ def _cut(units: list[Unit], widths: Sequence[int]) -> list[Unit]:
         window = range(ideal - size // 2, ideal + size // 2 + 1)
         cuts.append(min(window, key=lambda gap: (widths[gap], abs(gap - ideal))))
     parts = (units[start:stop] for start, stop in pairwise([*cuts, len(units)]))
-    return [Group(f"part {n}{_landmark(part)}", _by_structure(part)) for n, part in enumerate(parts)]
+    return [Group(f"part {n} ({_landmark(part)})", _by_structure(part)) for n, part in enumerate(parts)]
 
 
 def _landmark(units: Sequence[Unit]) -> str:
     """The op by which a person would know these units."""
     kinds = Counter(op_kind(node.label) for unit in units for node in nodes_in(unit))
     kind = next((each for each in _LANDMARKS if each in kinds), None) or kinds.most_common(1)[0][0]
-    return f" ({kinds[kind]} x {kind})" if kinds[kind] > 1 else f" ({kind})"
+    return f"{kinds[kind]} x {kind}" if kinds[kind] > 1 else kind

@@ -1,0 +1,20 @@
+"""--graph on the 12,628-op Llama, against the bare parse-and-serialize script."""
+
+import tempfile
+from pathlib import Path
+
+from harness import TRANSLATE, bare, corpus, measure, row
+
+
+def main():
+    model = corpus() / "models/llama70b_flax_bf16.mlir"
+    with tempfile.TemporaryDirectory() as folder:
+        ours, baseline = measure(
+            [*TRANSLATE, "--graph", model, "-o", Path(folder, "graph.json")],
+            bare("serialize", model, Path(folder, "model.mlirbc")),
+        )
+    row("--graph as JSON, 12,628 ops", ours.seconds, baseline.seconds, 4)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+"""The offline page, in headless Chromium."""
+
+import json
+import shutil
+
+import pytest
+
+from stablehlo_translate import translate
+from support import CORPUS, NEGATE, needs_corpus
+
+pytest.importorskip("model_explorer", reason="Model Explorer is not installed")
+playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+
+FLAGS = (
+    "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+)
+# The viewer draws on a canvas, and keeps this handle for its own tests.
+PANE = "window.me_test?.renderers[{}]"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        arguments = [*FLAGS.split(), "--enable-unsafe-swiftshader"]
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a page from a file. Afterwards, it must have asked for nothing and raised nothing."""
+    page = browser.new_page(viewport={"width": 1800, "height": 900})
+    page.set_default_timeout(90_000)
+    troubles = []
+    page.on("pageerror", lambda error: troubles.append(error))
+    # A request that the page's policy blocks shows up here.
+    page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+
+    def show(inputs, name="graph.html", **options):
+        translate(inputs, "graph", output=tmp_path / name, **options)
+        page.goto((tmp_path / name).as_uri())
+        until(page, f"{PANE.format(0)}?.nodesToRender?.length > 0")
+        return page
+
+    yield show
+    page.close()
+    assert troubles == []
+    assert [url.partition(":")[0] for url in requests if not url.startswith(("data:", "blob:"))] == ["file"]
+
+
+def until(page, condition):
+    for _ in range(900):
+        if page.evaluate(condition):
+            return
+        page.wait_for_timeout(100)
+    pytest.fail(f"never true: {condition}")
+
+
+def find(page, label, pattern=None):
+    """Search as a user would, select the op, and give the text of the side panel."""
+    search = page.get_by_placeholder("Search nodes").first
+    search.click()
+    search.fill(pattern or label)
+    page.locator("search-bar .node-label", has_text=label).first.click(modifiers=["Alt"])
+    panel = page.locator("info-panel").first
+    panel.get_by_text("source location").wait_for()
+    return panel.inner_text()
+
+
+@pytest.mark.parametrize("name", ["index.html", "a é #1 100%.html"])
+def test_the_page_finds_an_op_offline(show, chain, name):
+    page = show(chain([("abs", '"net/a/abs"'), ("tanh", '"net/b/tanh"("net.py":7:3)')]), name)
+    panel = find(page, "stablehlo.tanh")
+    assert "net/b/tanh (net.py:7:3)" in panel
+    assert "2 x f32" in panel
+
+
+def test_the_page_carries_the_licence():
+    assert "Apache License, Version 2.0" in translate(NEGATE, "graph", graph_format="html").text[:2000]
+
+
+def test_names_stay_text(show, hostile, tmp_path):
+    name, program = hostile
+    path = tmp_path / "<b>&amp;{{main}}.mlir"
+    path.write_text(program, "utf-8")
+    page = show(path)
+    assert page.title() == path.name
+    # The viewer itself drops double quotes from attributes.
+    assert name.replace('"', "") in find(page, "stablehlo.abs")
+    assert page.evaluate("window.pwned") is None
+
+
+def test_the_second_pane_follows_the_first(show, chain):
+    before = chain([("abs", '"a.py":1:1'), ("tanh", '"a.py":2:1')])
+    after = translate(chain([("tanh", '"a.py":2:1')]), "serialize").data
+    page = show([before, after])
+    left, right = PANE.format(0), PANE.format(1)
+    until(page, f"{right}?.nodesToRender?.length > 0")
+    tanh = f"{left}.curModelGraph.nodes.find(node => node.label == 'stablehlo.tanh').id"
+    box = page.locator("webgl-renderer").first.bounding_box()
+    panel = page.locator("info-panel").last
+    # The picture may still be moving into place.
+    for _ in range(30):
+        offset = page.evaluate(f"{left}.getNodeTitleScreenPositionRelativeToCenter({tanh})")
+        x, y = box["x"] + box["width"] / 2 + offset["x"], box["y"] + box["height"] / 2 + offset["y"]
+        page.mouse.move(x, y)
+        page.mouse.click(x, y + 3)
+        page.wait_for_timeout(700)
+        if "a.py:2:1" in panel.inner_text():
+            break
+    assert "a.py:2:1" in panel.inner_text()
+    assert "vhlo.tanh_v" in panel.inner_text()
+
+
+def test_the_overlay_gives_the_viewer_status_and_error(show, chain, tmp_path):
+    occurrence = {"model": "<string>", "function": "main", "op_id": "%0", "location": "net/a/abs"}
+    result = {
+        "op_name": "stablehlo.abs",
+        "status": "MISMATCH",
+        "max_abs_error": 0.25,
+        "occurrences": [occurrence],
+    }
+    (tmp_path / "report.json").write_text(json.dumps({"format_version": 1, "results": [result]}))
+    page = show(chain([("abs", '"net/a/abs"')]), graph_overlay=tmp_path)
+    runs = f"Object.values({PANE.format(0)}.nodeDataProviderExtensionService.runs())"
+    until(page, f"{runs}.filter(run => run.done).length == 2")
+    shown = page.evaluate(f"{runs}.map(run => [run.runName, Object.values(run.results.main)[0].value])")
+    assert dict(shown) == {"status": "MISMATCH", "error": 0.25}
+
+
+@needs_corpus
+def test_the_llama_opens_as_a_few_boxes_and_an_op_can_be_reached(show):
+    page = show(CORPUS / "models/llama70b_flax_bf16.mlir")
+    labels = page.evaluate(f"{PANE.format(0)}.nodesToRender.map(each => each.node.label)")
+    assert {"embed_tokens", "layers", "lm_head"} <= set(labels)
+    assert len(labels) < 20
+    name = "layers/40/mlp/down_proj/dot_general"
+    assert name in find(page, "stablehlo.dot_general", name)
