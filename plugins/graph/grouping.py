@@ -152,15 +152,31 @@ class _Tree:
     def __init__(self) -> None:
         self.groups = [Group("")]
         self._latest: dict[tuple[Group, str], Group] = {}
+        self._last: tuple[Scope, list[Group]] = ((), [])
         self._ancestry: dict[Node, list[Unit]] = {}
         self._feeds: dict[Unit, set[Unit]] = defaultdict(set)
         """The edges between the children of each group."""
 
     def add(self, node: Node, stack: Scope) -> None:
-        """A scope that is entered again gets a new group if sharing the old one would draw a loop."""
         sources = [self._ancestry[edge.source] for edge in node.inputs if edge.source in self._ancestry]
+        # Most ops carry on in the groups of the op before, and all that feeds them is there too.
+        last_stack, ancestry = self._last
+        depth = len(stack) - 1
+        if stack != last_stack or any(each[depth : depth + 1] != ancestry[-1:] for each in sources):
+            ancestry, sources = self._enter(stack, sources)
+            self._last = stack, ancestry
+        for each in sources:
+            self._feeds[each[len(stack)]].add(node)
+        (ancestry or self.groups[:1])[-1].children.append(node)
+        self._ancestry[node] = [*ancestry, node]
+
+    def _enter(self, stack: Scope, sources: list[list[Unit]]) -> tuple[list[Group], list[list[Unit]]]:
+        """The groups for a stack, and those sources that lie in the innermost.
+
+        A scope that is entered again gets a new group if sharing the old one would draw a loop.
+        """
         parent = self.groups[0]
-        ancestry: list[Unit] = []
+        ancestry: list[Group] = []
         for depth, name in enumerate(stack):
             group = self._latest.get((parent, name))
             siblings = [each[depth] for each in sources if each[depth] is not group]
@@ -175,10 +191,7 @@ class _Tree:
                 sources = [each for each in sources if each[depth] is group]
             ancestry.append(group)
             parent = group
-        for each in sources:
-            self._feeds[each[len(stack)]].add(node)
-        parent.children.append(node)
-        self._ancestry[node] = [*ancestry, node]
+        return ancestry, sources
 
     def _leads_to(self, start: Unit, targets: Sequence[Unit]) -> bool:
         reached, front = {start}, {start}

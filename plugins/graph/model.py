@@ -18,6 +18,7 @@ class Place(NamedTuple):
     text: str = "unknown"
     name: str = ""
     position: FilePosition | None = None
+    """Only of a location without a name, since finding it in a call stack is slow."""
 
 
 class Edge(NamedTuple):

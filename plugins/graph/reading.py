@@ -102,8 +102,9 @@ class _Texts:
         key = location.attr
         place = self._places.get(key)
         if place is None:
-            place = Place(describe_location(location), location_name(location), file_position(location))
-            self._places[key] = place
+            name = location_name(location)
+            position = None if name else file_position(location)
+            place = self._places[key] = Place(describe_location(location), name, position)
         return place
 
 
