@@ -7,7 +7,7 @@ import jaxlib._hlo
 from jaxlib.mlir import ir
 
 from stablehlo_translate import Diagnostic, TranslateError
-from stablehlo_translate.ir import to_bytecode
+from stablehlo_translate.ir import error_at, to_bytecode, walk
 
 from .. import xla_bridge
 
@@ -17,6 +17,7 @@ HloModule: TypeAlias = Any
 _hlo: Any = jaxlib._hlo
 _STATUS = re.compile(r"^(?:[A-Z_]+: )+(?:RET_CHECK failure \(\S+\) )?")
 _MLIR_ERROR = re.compile(r"^(?:(.*?):(\d+)(?::(\d+))?: )?error: (.*)", re.MULTILINE)
+_NAMED_OP = re.compile(r"""loc\(("[^"]*").*?\): '([\w.]+)'""")
 _LONGEST_MESSAGE = 600
 
 
@@ -35,6 +36,16 @@ def module_from_proto(serialized: bytes) -> HloModule:
         return _hlo.HloModule.from_serialized_hlo_module_proto(serialized)
     except RuntimeError as error:
         raise converter_error(error, "XLA refuses the module") from None
+
+
+def module_to_proto(module: HloModule) -> bytes:
+    try:
+        return bytes(module.as_serialized_hlo_module_proto())
+    except RuntimeError as error:
+        hint = (
+            "a proto holds at most 2 GiB, and an integer can take ten bytes there; make the weights arguments"
+        )
+        raise converter_error(error, "XLA cannot write the module as a proto", hint) from None
 
 
 def print_module(module: HloModule, *, layouts: bool, large_constants: bool) -> str:
@@ -57,7 +68,13 @@ def to_hlo(module: ir.Module, *, tuple_args: bool, return_tuple: bool, hint: str
         convert = xla_bridge.mlir.mlir_module_to_xla_computation
         return convert(to_bytecode(module), tuple_args, return_tuple).as_hlo_module()
     except RuntimeError as error:
-        raise converter_error(error, "XLA cannot export the program", hint) from None
+        failure = converter_error(error, "XLA cannot export the program", hint)
+    # XLA prints a named location without the position inside it.
+    if named := _NAMED_OP.search(message := failure.diagnostics[0].message):
+        for op in walk(module.operation):
+            if op.name == named[2] and named[1] in str(op.location):
+                raise error_at(op, message.replace(named[0], f"'{op.name}'"), hint=hint)
+    raise failure
 
 
 def converter_error(error: Exception, problem: str, hint: str = "") -> TranslateError:

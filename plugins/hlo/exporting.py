@@ -54,7 +54,7 @@ def to_proto(call: ProgramCall) -> bytes | str:
     from stablehlo_translate.schemas.xla import message_class
 
     proto = message_class("HloProto")()
-    proto.hlo_module.ParseFromString(_export(call).as_serialized_hlo_module_proto())
+    proto.hlo_module.ParseFromString(engine.module_to_proto(_export(call)))
     # It counts the modules that this process has made.
     proto.hlo_module.ClearField("id")
     if counts := _device_counts(call.program.module):
@@ -149,7 +149,7 @@ def _edited(hlo: engine.HloModule, options: ExportOptions) -> engine.HloModule:
     from .layouts import apply_layouts
     from .protos import instructions_of
 
-    proto = message_class("HloModuleProto").FromString(hlo.as_serialized_hlo_module_proto())
+    proto = message_class("HloModuleProto").FromString(engine.module_to_proto(hlo))
     if options.with_layouts:
         apply_layouts(proto)
     for instruction in instructions_of(proto) if options.legalize_node_names else ():

@@ -110,6 +110,8 @@ def _at_instruction(call: SourceCall, hlo: Hlo, error: TranslateError) -> Transl
     first = error.diagnostics[0]
     names = re.findall(r'(?:\(at |loc\("|%|instruction:? "?)([\w.-]*\w)', first.message)
     line, column = next((hlo.positions[name] for name in names if name in hlo.positions), (0, 0))
+    if "'mhlo.unknown'" in first.message and names:
+        first = replace(first, message=f"this XLA has no op in MLIR for the instruction '{names[-1]}'")
     return TranslateError(replace(first, file=call.source.name, line=line, column=column, notes=()))
 
 

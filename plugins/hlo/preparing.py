@@ -17,18 +17,18 @@ def prepare(hlo: Hlo) -> bool:
     module = hlo.module
     # The importer has no use for the schedule, but checks it against the instructions.
     module.ClearField("schedule")
-    lacks_data = False
+    lacks_data = has_bitcasts = False
     for computation in module.computations:
         # It would keep the name, and the entry would become @main_0.
         if computation.name == "main" and computation.id != module.entry_computation_id:
             computation.name = "main.called"
-        by_id = {each.id: each for each in computation.instructions}
-        for instruction in by_id.values():
+        for instruction in list(computation.instructions):
             if instruction.opcode == "constant":
                 lacks_data |= not instruction.HasField("literal")
                 _prepare_constant(hlo, computation, instruction)
-            elif instruction.opcode == "bitcast":
-                _record_tiles(instruction, [by_id[each] for each in instruction.operand_ids if each in by_id])
+            has_bitcasts |= instruction.opcode == "bitcast"
+    if has_bitcasts and any(each.shape.layout.tiles for each in instructions_of(module)):
+        _record_tiles(module)
     if lacks_data:
         _hoist_from_fusions(module)
     return lacks_data
@@ -65,11 +65,14 @@ def _prepare_constant(hlo: Hlo, computation: Message, constant: Message) -> None
         constant.backend_config = constant.name.encode()
 
 
-def _record_tiles(bitcast: Message, operands: list[Message]) -> None:
-    """Of the operand's layout, the importer keeps only the order of dimensions."""
-    tiles = [",".join(map(str, tile.dimensions)) for each in operands for tile in each.shape.layout.tiles]
-    if tiles:
-        bitcast.frontend_attributes.map["source_tiles"] = "".join(f"({each})" for each in tiles)
+def _record_tiles(module: Message) -> None:
+    """Of the layout of a bitcast's operand, the importer keeps only the order of dimensions."""
+    for computation in module.computations:
+        tiles = {each.id: each.shape.layout.tiles for each in computation.instructions}
+        for bitcast in (each for each in computation.instructions if each.opcode == "bitcast"):
+            found = (tile.dimensions for number in bitcast.operand_ids for tile in tiles.get(number, ()))
+            written = "".join(f"({','.join(map(str, each))})" for each in found)
+            bitcast.frontend_attributes.map["source_tiles"] = written
 
 
 def _hoist_from_fusions(module: Message) -> None:

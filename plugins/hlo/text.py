@@ -21,6 +21,7 @@ _MISSING = "stablehlo_translate.missing:"
 """The target of the custom call that stands in for a constant, before its line and column."""
 _SYNTAX_ERROR = re.compile(r"^was parsing (\d+):(\d+): error: (.*)", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^[ \t]*+(?:ROOT[ \t]++)?(%?([\w.-]++))[ \t]*+=", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*+HloModule\b.*", re.MULTILINE)
 _ENTRY = re.compile(r"^[ \t]*ENTRY\b.*?^[ \t]*\}[^\n]*\n", re.MULTILINE | re.DOTALL)
 
 
@@ -48,7 +49,7 @@ def parse_text(call: SourceCall) -> Hlo:
             line, column = instruction.custom_call_target.removeprefix(_MISSING).split(":")
             positions[instruction.name] = int(line), int(column)
             change_opcode(instruction, "constant")
-    header = re.search(r"^\s*HloModule\b.*", original, re.MULTILINE) if "HloModule" in original else None
+    header = _HEADER.search(original)
     return Hlo(module, "HLO text", positions, header[0] if header else "")
 
 
@@ -86,7 +87,10 @@ def _parse(call: SourceCall, text: str, shifts: list[_Shift]) -> bytes:
     last_line = text.count("\n", 0, entry.end()) if entry else 0
     if entry is None or problem.line <= last_line:
         raise TranslateError(problem)
-    serialized = _parse(call, text[: entry.end()], shifts)
+    try:
+        serialized = engine.parse_module(text[: entry.end()])
+    except (RuntimeError, UnicodeDecodeError):
+        raise TranslateError(problem) from None
     message = f"passed over what follows the entry computation, which is not HLO: {problem.message}"
     call.report(Diagnostic(message, "warning", problem.file, problem.line, problem.column))
     return serialized

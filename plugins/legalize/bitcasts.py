@@ -102,6 +102,8 @@ def _storage(op: ir.Operation, value: Value, key: str, xla_shape: str, tiles: st
         minor_to_major = list(reversed(range(len(shape))))
     if sorted(minor_to_major) != list(range(len(shape))):
         raise _refusal(op, f"{minor_to_major} is not a layout of {value.type}")
+    if tiles is None and not layout and ":T(" in xla_shape:
+        raise _refusal(op, "its operand is part of a tuple, and nothing says which tiles it has")
     if tiles is None:
         found = re.match(r"T((?:\([^)]*\))+)", (layout and layout[2]) or "")
         tiles = found[1] if found else ""

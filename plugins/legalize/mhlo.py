@@ -49,6 +49,8 @@ def _lower(op: ir.Operation, name: str, attributes: Mapping[str, ir.Attribute]) 
     operands, types = list(op.operands), list(op.results.types)
     if name in _ELEMENTWISE and len(operands) == 1:
         replace_op(op, list(create(_ELEMENTWISE[name], operands, types, at=op).results))
+    elif name == "mhlo.mulhi" and op.context.is_registered_operation("chlo.mulhi"):
+        replace_op(op, list(create("chlo.mulhi", operands, types, at=op).results))
     elif name == "mhlo.topk" and "k" in attributes:
         largest = "largest" not in attributes or ir.BoolAttr(attributes["largest"]).value
         replace_op(op, _top_k(op, attributes["k"], largest))

@@ -72,6 +72,13 @@ def test_dumped_protos_give_the_models_results(path, tmp_path):
     assert len(list(tmp_path.glob("ops/convolution-*"))) == 2
 
 
+@pytest.mark.parametrize("path", corpus("models/xla_dump/*.pb"))
+def test_dumps_export_again_with_their_layouts(path):
+    inputs, expected = model_data("tiny_cnn")
+    exported = translate(path, "mlir-to-hlo", with_layouts=True, emit_binary_proto=True)
+    assert_close(run_on_xla(load(exported.data, "legalize"), *inputs), expected)
+
+
 @pytest.mark.parametrize("path", corpus("**/xla_dump/*before*.txt"))
 def test_dumped_text_points_at_its_proto(path):
     with pytest.raises(TranslateError, match=re.escape(path.stem + ".hlo.pb")):

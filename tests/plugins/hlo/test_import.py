@@ -202,6 +202,11 @@ def test_chatter_after_a_module_is_warned_of():
     assert [(each.severity, each.line) for each in result.diagnostics] == [("warning", 14)]
 
 
+def test_a_brace_inside_the_entry_does_not_end_it():
+    error = error_of(SUM.replace("dimensions={0,1}", "dimensions={0,1\n}\n, nonsense=1\n"))
+    assert (error.line, "nonsense" in error.message) == (14, True)
+
+
 def test_a_computation_called_main_is_not_the_entry():
     text = SUM.replace("ENTRY main", "ENTRY top").replace("plus", "main")
     assert "func.func @main(%arg0: tensor<2x2xf32>)" in translate(text, "hlo-to-mlir").text

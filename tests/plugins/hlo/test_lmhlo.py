@@ -54,7 +54,7 @@ SQUARE = np.linspace(-1, 2, 16, dtype=np.float32).reshape(4, 4)
 
 
 class Machine:
-    """Interprets the printed form. Each byte knows whether it was written, and by which op."""
+    """Interprets the printed form. Each byte knows which op wrote it last."""
 
     def __init__(self, text):
         self.program = load(text, allow_unregistered_dialect=True)
@@ -98,18 +98,13 @@ class Machine:
         self.writers[number][span] = self.writes
 
     def run(self, inputs):
-        views = [op.result for op in walk(self.main) if op.name in ("memref.view", "memref.reinterpret_cast")]
+        """Each input is copied to its allocation in row-major order."""
         for number, described in enumerate(self.main.attributes["arg_attrs"]):
             if "lmhlo.params" in described:
                 data = inputs[described["lmhlo.params"].value]
-                own = [each for each in views if self.place(each)[0] == number]
-                strided = [each for each in own if "strided" in str(each.type) and self.is_column_major]
-                data = data.T if strided else data
                 self.memory[number][:] = np.frombuffer(np.ascontiguousarray(data).tobytes(), np.uint8)
                 self.writers[number][:] = 1
         return self.run_block(body_of(self.main))
-
-    is_column_major = False
 
     def run_block(self, block):
         for op in ops_in(block):
@@ -181,25 +176,20 @@ def test_loops_branches_and_layouts_run_on_their_buffers(optimize):
     text = buffer_form(LOOP, optimize_xla_hlo=optimize)
     assert all(each in text for each in ('"lmhlo.while"', '"lmhlo.case"', "strided<[1, 4]>"))
     for choice in (np.True_, np.False_):
-        machine = Machine(text)
-        machine.is_column_major = True
-        assert_close(machine.run([SQUARE, choice]), run_on_xla(load(LOOP), SQUARE, choice))
+        assert_close(Machine(text).run([SQUARE.T, choice]), run_on_xla(load(LOOP), SQUARE, choice))
 
 
 def test_the_machine_notices_an_overwrite():
     text = buffer_form(LOOP)
     machine = Machine(re.sub(r"arith\.constant \d+ :", "arith.constant 0 :", text))
-    machine.is_column_major = True
     with pytest.raises(AssertionError):
-        assert_close(machine.run([SQUARE, np.True_]), run_on_xla(load(LOOP), SQUARE, np.True_))
+        assert_close(machine.run([SQUARE.T, np.True_]), run_on_xla(load(LOOP), SQUARE, np.True_))
 
 
 def test_it_parses_where_no_dialect_of_xla_is_known():
     context = ir.Context()
     context.allow_unregistered_dialects = True
-    from stablehlo_translate.plugins.dialects.loaders import load_upstream
-
-    load_upstream(context)
+    resolve(Registry().dialects["memref"].load)(context)
     module = ir.Module.parse(buffer_form(LOOP), context)
     assert {"memref.view", "lmhlo.fusion", "stablehlo.sine"} <= {op.name for op in walk(module.operation)}
 

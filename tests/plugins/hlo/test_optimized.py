@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -143,6 +144,18 @@ ENTRY e { x = f32[2,3]{1,0} parameter(0)
 def test_fusions_copies_and_bitcasts_keep_their_values_on_every_way(chain):
     results = run_on_xla(legalized(translate(DUMP, *chain).data), MATRIX)
     assert_close(results, [f32(1, 4, 2, 5, 3, 6), MATRIX])
+
+
+def test_the_tiles_of_a_removed_copys_operand_do_not_count():
+    text = """HloModule m
+    ENTRY e { x = f32[2,4]{1,0} parameter(0)
+      n = f32[2,4]{1,0:T(2,2)} negate(x)
+      c = f32[2,4]{1,0} copy(n)
+      ROOT b = f32[8]{0} bitcast(c) }"""
+    imported = re.sub(r"(%\d) = mhlo.copy (%\d).*", "", translate(text, "hlo-to-mlir").text)
+    values = np.arange(8, dtype=np.float32)
+    program = legalized(imported.replace("bitcast %1", "bitcast %0"))
+    assert_close(run_on_xla(program, values.reshape(2, 4)), [-values])
 
 
 def test_a_layout_may_come_from_xla_shape_alone():
