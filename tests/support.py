@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,21 @@ def f32(*values):
 
 def i32(*values):
     return np.array(values, np.int32)
+
+
+def main(body, arguments="%x: tensor<2xf32>", results="tensor<2xf32>"):
+    """A program whose body starts on line 2 and defines `%r`, unless it has its own return."""
+    ending = "" if "\n  return" in f"\n  {body}" else f"\n  return %r : {results}"
+    return f"func.func @main({arguments}) -> ({results}) {{\n  {body}{ending}\n}}\n"
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return bool(state.strip()) and not state.strip().startswith("Z")

@@ -103,11 +103,16 @@ class SourceCall(Call):
         from .ir.walking import walk
 
         source = source or self.source
-        for dialect in self._dialects:
+        parsing, context = self.options(Parsing), self.context
+        generic = [each for each in self._dialects if each.load is None and _mentions(source, each.name)]
+        for dialect in generic:
             if dialect.to_generic and not source.is_binary:
-                source = _to_generic(source, dialect.name, resolve(dialect.to_generic))
-        parsing = self.options(Parsing)
-        module = parse_module(source, self.context, explicit=parsing.no_implicit_module)
+                source = replace(source, content=resolve(dialect.to_generic)(source.text()).encode())
+        # The engine cannot admit one unregistered dialect without all, so it admits none unless needed.
+        admitted = context.allow_unregistered_dialects
+        context.allow_unregistered_dialects = parsing.allow_unregistered_dialect or bool(generic)
+        module = parse_module(source, context, explicit=parsing.no_implicit_module)
+        context.allow_unregistered_dialects = admitted
         self.op_names = {op.name for op in walk(module.operation)}
         if not parsing.allow_unregistered_dialect:
             refuse_other_dialects(module, self.op_names, {dialect.name for dialect in self._dialects})
@@ -169,7 +174,5 @@ class FolderCall(ProgramsCall):
             yield folder
 
 
-def _to_generic(source: Source, dialect: str, rewrite: Callable[[str], str]) -> Source:
-    if not source.contains(f"{dialect}.".encode()):
-        return source
-    return replace(source, content=rewrite(source.text()).encode())
+def _mentions(source: Source, dialect: str) -> bool:
+    return source.contains(dialect.encode() + (b"\0" if source.is_binary else b"."))

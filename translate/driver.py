@@ -157,7 +157,7 @@ class Driver:
         self, tasks: Iterable[Task], emit: Emit, most_jobs: int
     ) -> Generator[Outcome[Finished], None, None]:
         workers = self.plan.workers
-        jobs = min(workers.jobs or cores(), most_jobs)
+        jobs = min(workers.jobs or cores(), most_jobs or 1)
         isolation = self._isolation
         if isolation == "none" and workers != Workers():
             isolation = "spawn"

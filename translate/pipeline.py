@@ -134,6 +134,8 @@ class Pipeline:
     def dialects(self, of_reader: Sequence[str]) -> list[Dialect]:
         known = self.plan.registry.dialects
         names = [*of_reader, *(name for stage in self.plan.stages for name in stage.dialects)]
+        if "*" in names:
+            names = [*(name for name in names if name != "*"), *known]
         if not self.plan.stages or self.plan.options(Parsing).allow_unregistered_dialect:
             names += [name for name, dialect in known.items() if dialect.load]
         for name in names:

@@ -34,6 +34,7 @@ class Translation(Generic[CallT, ResultT]):
     function: Callable[[CallT], ResultT] | str
     """The function, or `"package.module:name"`, which keeps heavy imports out of `--help`."""
     dialects: Sequence[str] = ()
+    """The dialects that it needs. `"*"` is every one that a plugin registers."""
     options: Sequence[type] = ()
     """The option groups that it reads."""
     as_stored: bool = False

@@ -65,7 +65,15 @@ def _to_device(array: NDArray[Any]) -> Any:
     if special is None or not hasattr(kinds, special):
         return array
     bits = np.require(array, requirements="C").view(f"u{array.itemsize}")
-    return runtime.asdevicearray(_config().device, bits, element_type=getattr(kinds, special))
+    device = _config().device
+    buffer = device.allocator.allocate_buffer_copy(
+        memory_type=runtime.MemoryType.DEVICE_LOCAL,
+        allowed_usage=runtime.BufferUsage.DEFAULT,
+        device=device,
+        buffer=bits,
+        element_type=getattr(kinds, special),
+    )
+    return runtime.DeviceArray(device, buffer)
 
 
 def _to_host(result: Any, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -20,6 +20,7 @@ from stablehlo_translate.ir import (
     engine_diagnostics,
     entry_function,
     error_at,
+    functions_of,
     run_passes,
     signature_of,
     string_attribute,
@@ -27,7 +28,7 @@ from stablehlo_translate.ir import (
     walk,
 )
 
-from ..legalize.api import drop_shardings, is_sharded, lower_quantized, lower_to_stablehlo
+from ..legalize.api import drop_shardings, inline_calls, is_sharded, lower_quantized, lower_to_stablehlo
 from .boundary import wrap_main
 
 _SUPPORTED = """
@@ -71,12 +72,21 @@ def compile(compilation: Compilation) -> Executable:
         drop_shardings(module)
     lower_quantized(module)
     run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
+    signatures = map(signature_of, functions_of(module).values())
+    if any(
+        not isinstance(type_, ir.ShapedType) for each in signatures for type_ in (*each.inputs, *each.results)
+    ):
+        # Its calls carry only tensors.
+        inline_calls(module, entry=entry_function(module))
     _widen_convolutions(module)
     ops = walk(module.operation)
     if op := unsupported_by_reference(ops):
         name = string_attribute(op, "call_target_name")
         raise error_at(op, f"the reference engine cannot run '{op.name}{f' @{name}' * bool(name)}'")
     check_size(max((byte_size(each) for op in ops for each in op.results.types), default=0), "one value")
+    if any(op.name == "interpreter.run_parallel" for op in ops):
+        # Its processes are threads that share the context, which has no locks otherwise.
+        module.context.enable_multithreading(True)
     signature = signature_of(entry_function(module))
     if any(map(_is_complex, signature.results)):
         wrap_main(module, signature.inputs, lambda _type, given, _body: next(given), _real_parts)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from stablehlo_translate import Transform, UsageError, hookimpl, option
 
-from ..dialects import FRONT_END_DIALECTS, TEST_DIALECTS
 from .rules import Folder, Pattern, Trait
 
 __all__ = ["CanonicalizeOptions", "Folder", "Pattern", "Trait"]
@@ -31,7 +30,7 @@ def register_translations() -> list[Transform]:
             "canonicalize",
             "Simplify a program without changing its results",
             f"{__name__}.command:run",
-            (*FRONT_END_DIALECTS, *TEST_DIALECTS),
+            ["*"],
             [CanonicalizeOptions],
         )
     ]

@@ -61,7 +61,7 @@ def _literals(flat: NDArray[Any], element: ir.Type) -> Iterator[str]:
 
 
 def _nested(texts: Iterator[str], shape: tuple[int, ...], indent: str) -> str:
-    if len(shape) == 1:
+    if len(shape) == 1 or not shape[0]:
         return f"{indent}[{', '.join(next(texts) for _ in range(shape[0]))}]"
     rows = ",\n".join(_nested(texts, shape[1:], indent + "  ") for _ in range(shape[0]))
-    return f"{indent}[\n{rows}{chr(10) * bool(rows)}{indent}]"
+    return f"{indent}[\n{rows}\n{indent}]"

@@ -8,9 +8,12 @@ from jaxlib.mlir import ir
 
 from stablehlo_translate import TranslateError
 from stablehlo_translate.ir import (
+    body_of,
     defining_op,
     diagnostic_at,
     is_used,
+    ops_in,
+    replace_op,
     run_passes,
     signature_of,
     string_attribute,
@@ -40,6 +43,7 @@ def lower_dialects(module: ir.Module) -> None:
     if "chlo" in _dialects(module):
         _attempt(module, "func.func(chlo-legalize-to-stablehlo)")
     if _dialects(module) & {"arith", "tensor", "shape"}:
+        _drop_constraints(module)
         lower_scalar_ops(module)
         if "shape" in _dialects(module):
             _attempt(module, "func.func(shape-legalize-to-stablehlo)")
@@ -103,6 +107,19 @@ def _attempt(module: ir.Module, conversion: str) -> None:
     """A conversion that fails is rolled back, and `refuse_leftovers` says more than it would."""
     with suppress(TranslateError):
         run_passes(module, conversion)
+
+
+def _drop_constraints(module: ir.Module) -> None:
+    """StableHLO has no witnesses. Shapes that break a constraint still fail to verify once they are known."""
+    for op in reversed(walk(module.operation)):
+        if op.name == "shape.assuming":
+            *inner, terminator = ops_in(body_of(op))
+            for each in inner:
+                each.move_before(op)
+            replace_op(op, list(terminator.operands))
+    for op in reversed(walk(module.operation)):
+        if op.name.startswith("shape.") and not any(map(is_used, op.results)):
+            op.erase()
 
 
 def _remove_casts(module: ir.Module) -> None:

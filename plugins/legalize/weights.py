@@ -11,6 +11,7 @@ from stablehlo_translate.ir import (
     CONSTANTS,
     Value,
     add_argument,
+    attributes_of,
     dense_from_numpy,
     diagnostic_at,
     entry_function,
@@ -50,7 +51,7 @@ def resources_in(ops: Iterable[ir.Operation]) -> list[Resource]:
             if is_resource(value := op.attributes["value"]):
                 found.append(Resource(op, "value", value))
         elif not name.startswith(("stablehlo.", "func.")):
-            found += (Resource(op, key, each) for key, each in op.attributes.items() if is_resource(each))
+            found += (Resource(op, key, each) for key, each in attributes_of(op).items() if is_resource(each))
     return found
 
 

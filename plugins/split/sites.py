@@ -7,6 +7,7 @@ from jaxlib.mlir import ir
 from stablehlo_translate.ir import (
     CONSTANTS,
     Value,
+    attributes_of,
     callee_name,
     captured_values,
     describe_location,
@@ -141,7 +142,9 @@ class SiteReader:
 
     def _site(self, op: ir.Operation, function: str, state: ir.AsmState) -> Site:
         site = Site(op, function)
-        attributes = op.attributes.items()
+        attributes = (
+            op.attributes.items() if site.name.startswith("stablehlo.") else attributes_of(op).items()
+        )
         site.key = self.intern((site.name, *attributes, *site.types))
         if site.results:
             site.op_id = value_name(site.results[0], state)

@@ -8,6 +8,7 @@ from jaxlib.mlir import ir
 
 from stablehlo_translate.ir import (
     Value,
+    attributes_of,
     has_data,
     is_resource,
     ops_in,
@@ -33,7 +34,7 @@ _DEFAULT = re.compile(
 def structure_of(
     op: ir.Operation,
     inputs: Sequence[Value],
-    attributes: Callable[[ir.Operation], Iterable[Hashable]] = lambda op: op.attributes.items(),
+    attributes: Callable[[ir.Operation], Iterable[Hashable]] = lambda op: attributes_of(op).items(),
     describe: Callable[[ir.Type], Hashable] = lambda type_: type_,
 ) -> tuple[Hashable, ...]:
     """The op and all within it, with values numbered in order. Ops that define `inputs` are left out."""
@@ -69,7 +70,7 @@ def bundle_id(op_name: str, module: ir.Module) -> str:
     def attributes(op: ir.Operation) -> list[str]:
         described = (
             f"{name}={_describe(attribute, numbers)}"
-            for name, attribute in op.attributes.items()
+            for name, attribute in attributes_of(op).items()
             if not (op.name == "func.func" and name == "sym_name") and not _is_no_padding(name, attribute)
         )
         return sorted(each for each in described if not _DEFAULT.fullmatch(each))

@@ -46,7 +46,14 @@ def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
 
 
 def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
-    return dict(op.attributes.items())
+    """All of an op's attributes, with the `<{properties}>` that the bindings omit for an unknown op."""
+    attributes = dict(op.attributes.items())
+    if op.name.startswith("stablehlo.") or op.context.is_registered_operation(op.name):
+        return attributes
+    # A detached copy prints without renumbering the function around it.
+    text = op.clone(ip=False).get_asm(large_elements_limit=1, skip_regions=True, use_local_scope=True)
+    words = re.findall(r"[{ ]([\w.$]+)(?= =|[,}])", str(text))
+    return attributes | {word: op.attributes[word] for word in words if word in op.attributes}
 
 
 def entries_of(dictionary: ir.Attribute | None) -> dict[str, ir.Attribute]:
@@ -160,7 +167,7 @@ def symbols_used(op: ir.Operation) -> list[str]:
     # The bindings cannot look inside a dialect's attribute, such as a sharding, except as text.
     texts = (
         str(attribute)
-        for attribute in op.attributes.values()
+        for attribute in attributes_of(op).values()
         if not isinstance(attribute, ir.DenseElementsAttr | ir.StringAttr)
     )
     names = []

@@ -78,8 +78,15 @@ def _last_words(logs: str, index: int | str) -> str:
 def _initialize(function: TaskFunction[Any, Any], memory_limit: float | None) -> None:
     global _function
     _function = function
-    become_worker(memory_limit)
+    # The thread that started us ends with the pool, and to Linux we are orphans from then on.
+    become_worker(memory_limit, signal.SIGTERM)
+    signal.signal(signal.SIGTERM, _exit_cleanly)
     warm_up(function)
+
+
+def _exit_cleanly(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit(0)
 
 
 def _run(task: object, log_stem: str) -> tuple[Outcome[Any], list[Event]]:
@@ -93,5 +100,5 @@ def _run(task: object, log_stem: str) -> tuple[Outcome[Any], list[Event]]:
         flush_streams()
         outcome = Outcome(value, stderr=drain(log))
     path.unlink()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, _exit_cleanly)
     return outcome, events

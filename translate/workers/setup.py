@@ -16,14 +16,14 @@ class Terminated(BaseException):
     """The supervisor asked this worker to stop."""
 
 
-def become_worker(memory_limit: float | None) -> None:
+def become_worker(memory_limit: float | None, when_orphaned: signal.Signals = signal.SIGKILL) -> None:
     # In a group of its own, the worker and whatever it starts can be stopped together,
     # and Ctrl-C reaches only the supervisor.
     os.setpgid(0, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, when_orphaned)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if memory_limit:
         resource.setrlimit(resource.RLIMIT_DATA, (int(memory_limit * 2**30),) * 2)

@@ -21,7 +21,7 @@ T = "tensor<2x2x2xf32>"
 def ttir():
     spec = importlib.util.spec_from_file_location("ttir_rules", EXAMPLE)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return {"registry": Registry([module]), "allow_unregistered_dialect": True}
+    return {"registry": Registry([module])}
 
 
 def chain(*steps):

@@ -1,0 +1,29 @@
+"""The default engine beside the reference engine, and beside a bare JAX script."""
+
+import tempfile
+from pathlib import Path
+
+from harness import TRANSLATE, bare, corpus, measure, row
+
+T = "tensor<256x256xf32>"
+MATMUL = f"""
+func.func @main(%a: {T}, %b: {T}) -> {T} {{
+  %r = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : ({T}, {T}) -> {T}
+  return %r : {T}
+}}
+"""
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        matmul, resnet = Path(name, "matmul.mlir"), corpus() / "models/resnet50.mlir"
+        matmul.write_text(MATMUL)
+        run = [*TRANSLATE, "--interpret", "--seed=0", f"--outputs={name}/out.npz"]
+        ours, reference = measure([*run, matmul], [*run, "--engine=reference", matmul], runs=3, warm_up=False)
+        row("interpret a 256-cube matmul; on the reference engine", ours.seconds, reference.seconds, 0.1)
+        ours, baseline = measure([*run, resnet], bare("run", resnet, f"{name}/bare.npz"), runs=5)
+        row("interpret ResNet-50; bare JAX", ours.seconds, baseline.seconds, 1.5)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+import os
+import textwrap
+
+import pytest
+from hypothesis import settings
+
+from support import NEGATE
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("fuzz", deadline=None, database=None, max_examples=20_000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture
+def negate(tmp_path):
+    path = tmp_path / "negate.mlir"
+    path.write_text(NEGATE)
+    return path
+
+
+@pytest.fixture
+def install(tmp_path_factory):
+    """Installs a plugin's source by entry point. Returns the environment in which the command sees it."""
+    site = tmp_path_factory.mktemp("site")
+
+    def install(source, name="acme"):
+        (site / f"{name}_plugin.py").write_text(
+            "from stablehlo_translate import *\n" + textwrap.dedent(source)
+        )
+        info = site / f"{name}-1.0.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(f"[stablehlo_translate]\n{name} = {name}_plugin\n")
+        return {**os.environ, "PYTHONPATH": str(site)}
+
+    return install

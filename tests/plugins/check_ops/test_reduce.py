@@ -1,0 +1,63 @@
+import os
+import re
+import signal
+import subprocess
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stablehlo_translate.plugins.check_ops.ddmin import minimize
+from support import COMMAND, arrays, assert_close, cli, run_on_xla, wait_until
+
+LONG = ["negate", "sine"] * 100 + ["tanh"] + ["negate", "sine"] * 99 + ["cosine"] + ["negate"] * 100
+
+
+def ops_of(folder):
+    return re.findall(r"= stablehlo\.(\w+)", (folder / "module.mlir").read_text())
+
+
+def test_a_fault_that_needs_two_of_500_ops(faulty, chain, tmp_path):
+    model, folder = chain(LONG), tmp_path / "small"
+    assert (
+        cli("--check-ops", model, "--backend=faulty", "-o", tmp_path / "r", env=faulty("pair")).returncode
+        == 0
+    )
+    assert cli("--reduce", model, "--backend=faulty", "-o", folder, env=faulty("pair")).returncode == 0
+    assert (len(LONG), ops_of(folder)) == (500, ["tanh", "cosine"])
+    assert_close(
+        run_on_xla((folder / "module.mlir").read_text(), *arrays(folder / "inputs.npz")),
+        arrays(folder / "outputs.npz"),
+    )
+
+
+def test_a_crash_in_the_compiler_needs_no_data(faulty, chain, tmp_path):
+    cli(
+        "--reduce",
+        chain(["sine", "negate", "ceil", "tanh"]),
+        "--backend=faulty",
+        "-o",
+        tmp_path / "s",
+        env=faulty("ceil sine"),
+    )
+    assert (ops_of(tmp_path / "s"), os.listdir(tmp_path / "s")) == (["ceil"], ["module.mlir"])
+
+
+def test_a_model_that_does_not_fail(negate, tmp_path):
+    done = cli("--reduce", negate, "--backend=reference", "-o", tmp_path / "s")
+    assert (done.returncode, "does not fail" in done.err, (tmp_path / "s").exists()) == (1, True, False)
+
+
+def test_the_best_so_far_survives_an_interrupt(faulty, chain, tmp_path):
+    words = ["--reduce", chain(["sine"] + ["negate"] * 255), "--backend=faulty", "-o", tmp_path / "s"]
+    process = subprocess.Popen([*COMMAND, *words], env=faulty("sine stall"))
+    wait_until(lambda: (tmp_path / "calls").exists() and len((tmp_path / "calls").read_text().split()) > 5)
+    process.send_signal(signal.SIGTERM)
+    process.wait(60)
+    assert "sine" in ops_of(tmp_path / "s")
+    assert len(ops_of(tmp_path / "s")) <= 128
+
+
+@given(st.sets(st.integers(0, 99), min_size=1, max_size=5))
+def test_delta_debugging_finds_exactly_the_culprits(culprits):
+    *_, best = minimize(100, lambda kept: culprits <= set(kept))
+    assert set(best) == culprits

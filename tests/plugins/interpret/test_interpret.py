@@ -1,0 +1,236 @@
+import numpy as np
+import pytest
+
+from stablehlo_translate import TranslateError, UsageError, load, translate
+from stablehlo_translate.ir import entry_function
+from stablehlo_translate.plugins.interpret.api import generate_inputs
+from support import (
+    CORPUS,
+    MODELS_WITH_DATA,
+    NEGATE,
+    arrays,
+    assert_close,
+    cli,
+    f32,
+    main,
+    model_data,
+    needs_corpus,
+)
+
+engines = pytest.mark.parametrize("engine", ["reference", "xla"])
+
+
+def matmul(size):
+    type_ = f"tensor<{size}x{size}xf32>"
+    return main(
+        f"%r = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : ({type_}, {type_}) -> {type_}",
+        f"%a: {type_}, %b: {type_}",
+        type_,
+    )
+
+
+@engines
+@pytest.mark.parametrize(
+    ("literal", "type_", "printed"),
+    [
+        ("1.5", "tensor<f32>", "{1.500000e+00}"),
+        ("(1.0, 0x7F800000)", "tensor<complex<f32>>", "{[1.000000e+00, 0x7F800000]}"),
+        (
+            "[[9007199254740993], [-1]]",
+            "tensor<2x1xi64>",
+            "{\n  [\n    [9007199254740993],\n    [-1]\n  ]\n}",
+        ),
+        ("[1.0000000000000002, -0.0]", "tensor<2xf64>", "{\n  [1.0000000000000002, -0.000000e+00]\n}"),
+        ("[-8, 7]", "tensor<2xi4>", "{\n  [-8, 7]\n}"),
+        ("[0.5, 448.0]", "tensor<2xf8E4M3FN>", "{\n  [5.000000e-01, 4.480000e+02]\n}"),
+        ("true", "tensor<101xi1>", "{\n  [" + ", ".join(["true"] * 101) + "]\n}"),
+        ("", "tensor<0xf32>", "{\n  []\n}"),
+    ],
+)
+def test_values_keep_their_type_and_print_as_upstreams(engine, literal, type_, printed):
+    program = main(f"%r = stablehlo.optimization_barrier %x : {type_}", f"%x: {type_}", type_)
+    assert (
+        translate(program, "interpret", engine=engine, args=f"[dense<{literal}> : {type_}]").text
+        == f"{type_} {printed}\n"
+    )
+
+
+@engines
+def test_tuples_and_tokens(engine):
+    type_ = "tuple<tensor<i32>, tuple<!stablehlo.token>>"
+    body = f"%u = stablehlo.tuple %t : tuple<!stablehlo.token>\n  %r = stablehlo.tuple %x, %u : {type_}"
+    result = translate(
+        main(body, "%t: !stablehlo.token, %x: tensor<i32>", type_),
+        "interpret",
+        engine=engine,
+        args="[dense<7> : tensor<i32>]",
+    )
+    assert (
+        result.text == f"{type_} (\ntensor<i32> {{7}},\ntuple<!stablehlo.token> (\n!stablehlo.token\n)\n)\n"
+    )
+
+
+@engines
+def test_blobs_chlo_and_dynamic_shapes(engine, tmp_path):
+    body = "%w = stablehlo.constant dense_resource<w> : tensor<f32>\n  %r = chlo.broadcast_multiply %x, %w : (tensor<?xf32>, tensor<f32>) -> tensor<?xf32>"
+    blob = '{-# dialect_resources: { builtin: { w: "0x0400000000004040" } } #-}'
+    np.save(tmp_path / "x.npy", f32(1, 2, 3))
+    translate(
+        main(body, "%x: tensor<?xf32>", "tensor<?xf32>") + blob,
+        "interpret",
+        engine=engine,
+        inputs=tmp_path / "x.npy",
+        outputs=tmp_path / "out",
+    )
+    assert dict(np.load(tmp_path / "out"))["result0"].tolist() == [3, 6, 9]
+
+
+def test_auto_says_when_it_takes_xla():
+    assert translate(matmul(8), "interpret", seed=0).diagnostics == ()
+    assert "running on XLA" in translate(matmul(96), "interpret", seed=0).diagnostics[0].message
+
+
+def test_the_entry_function():
+    two = NEGATE.replace("@main", "@a") + NEGATE.replace("@main", "@b").replace("negate", "abs")
+    assert (
+        translate(
+            two, "interpret", entry="@b", args="[dense<-1.0> : tensor<2xf32>]", interpreter_print_dense=True
+        ).text
+        == "dense<1.000000e+00> : tensor<2xf32>\n"
+    )
+    with pytest.raises(TranslateError, match="must have entry func with name main; found @a, @b"):
+        translate(two, "interpret")
+
+
+def test_probes_and_prints(tmp_path):
+    body = '%c = stablehlo.constant dense<[true, false]> : tensor<2xi1>\n  interpreter.print %c : tensor<2xi1>\n  %r = interpreter.probe %c, probe_id = "p" : tensor<2xi1>'
+    folder = tmp_path / "new/probes"
+    for _ in range(2):
+        result = translate(main(body, "", "tensor<2xi1>"), "interpret", probe_output_dir=folder)
+    assert result.printed == "%c = tensor<2xi1> {\n  [true, false]\n}\n"
+    assert (folder / "index.csv").read_text() == f"p,tensor<2xi1>,{folder}/probe1.npy\n"
+    assert np.load(folder / "probe1.npy").tobytes() == b"\1\0"
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        (
+            {"arg0": np.zeros(2)},
+            r"argument 0 must be tensor<2xf32> \(float32\), but the file has float64 of shape \(2,\)",
+        ),
+        ({"arg0": f32(1)}, r"shape \(1,\)"),
+        ({"arg0": f32(1, 2), "arg1": f32(1, 2)}, "provided 2 inputs but function expected 1"),
+        ({"a": f32(1, 2), "b": f32(1, 2)}, "expected the keys arg0"),
+        ({"arg0": np.array([{}, {}])}, "pickled objects, which are never loaded"),
+    ],
+)
+def test_wrong_inputs(tmp_path, stored, message):
+    np.savez(tmp_path / "in.npz", **stored)
+    with pytest.raises(TranslateError, match=message):
+        translate(NEGATE, "interpret", inputs=tmp_path / "in.npz")
+
+
+def test_inputs_as_people_save_them(tmp_path):
+    program = main(
+        "%r = stablehlo.subtract %a, %b : tensor<2x2xf32>",
+        '%a: tensor<2x2xf32> loc("x"), %b: tensor<2x2xf32> loc("bias")',
+        "tensor<2x2xf32>",
+    )
+    a, b = np.asfortranarray(f32(1, 2, 3, 4).reshape(2, 2)), np.ones((2, 2), ">f4")
+    np.savez_compressed(tmp_path / "named.npz", bias=b, x=a)
+    np.savez(tmp_path / "plain.npz", a, b)
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", b)
+    for inputs in (
+        tmp_path / "named.npz",
+        tmp_path / "plain.npz",
+        [tmp_path / "a.npy", tmp_path / "b.npy"],
+        f"{tmp_path}/a.npy,{tmp_path}/b.npy",
+    ):
+        translate(program, "interpret", inputs=inputs, outputs=tmp_path / "out.npz")
+        assert arrays(tmp_path / "out.npz")[0].tolist() == [[0, 1], [2, 3]]
+    with pytest.raises(UsageError, match="take one program"):
+        translate([program, program], "interpret", seed=0, outputs=tmp_path / "out.npz", output=None)
+
+
+def test_generated_indices_are_in_range_through_calls_and_weights_are_scaled():
+    lookup = """
+func.func private @lookup(%table: tensor<5x400xf32>, %i: tensor<200xi32>) -> tensor<200x400xf32> {
+  %c = stablehlo.reshape %i : (tensor<200xi32>) -> tensor<200x1xi32>
+  %r = "stablehlo.gather"(%table, %c) {dimension_numbers = #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>, slice_sizes = array<i64: 1, 400>} : (tensor<5x400xf32>, tensor<200x1xi32>) -> tensor<200x400xf32>
+  return %r : tensor<200x400xf32>
+}"""
+    body = """%e = call @lookup(%table, %ids) : (tensor<5x400xf32>, tensor<200xi32>) -> tensor<200x400xf32>
+  %root = stablehlo.rsqrt %variance : tensor<99xf32>
+  %r = stablehlo.dot_general %e, %w, contracting_dims = [1] x [0] : (tensor<200x400xf32>, tensor<400x9xf32>) -> tensor<200x9xf32>"""
+    module = load(
+        main(
+            body,
+            "%table: tensor<5x400xf32>, %ids: tensor<200xi32>, %w: tensor<400x9xf32>, %variance: tensor<99xf32>",
+            "tensor<200x9xf32>",
+        )
+        + lookup
+    ).module
+    table, ids, weight, variance = generate_inputs(module, entry_function(module), 1)
+    assert set(ids) == {0, 1, 2, 3, 4}
+    assert (table.std(), weight.std()) == (pytest.approx(1, rel=0.1), pytest.approx(0.05, rel=0.1))
+    assert variance.min() > 0
+    assert np.array_equal(ids, generate_inputs(module, entry_function(module), 1)[1])
+
+
+@engines
+def test_a_loop_that_never_ends(engine):
+    body = """%t = stablehlo.constant dense<true> : tensor<i1>
+  %r = stablehlo.while(%v = %x) : tensor<2xf32>
+  cond {
+    stablehlo.return %t : tensor<i1>
+  } do {
+    %n = stablehlo.negate %v : tensor<2xf32>
+    stablehlo.return %n : tensor<2xf32>
+  }"""
+    done = cli("--interpret", f"--engine={engine}", "--seed=0", "--timeout=3", stdin=main(body))
+    assert (done.returncode, "timed out after 3 s" in done.err) == (1, True)
+
+
+def test_a_division_by_zero_in_a_reducer_is_located_too():
+    body = """%z = stablehlo.constant dense<0> : tensor<i32>
+  %x = stablehlo.constant dense<0> : tensor<2xi32>
+  %r = stablehlo.reduce(%x init: %z) across dimensions = [0] : (tensor<2xi32>, tensor<i32>) -> tensor<i32>
+  reducer(%a: tensor<i32>, %b: tensor<i32>) {
+    %q = stablehlo.divide %a, %b : tensor<i32>
+    stablehlo.return %q : tensor<i32>
+  }"""
+    done = cli("--interpret", stdin=main(body, "", "tensor<i32>"))
+    assert (done.returncode, done.err[:10], "divided by zero" in done.err) == (1, "<stdin>:6:", True)
+
+
+@needs_corpus
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [
+        *((name, "xla") for name in MODELS_WITH_DATA),
+        *(
+            (name, "reference")
+            for name in ("control_flow", "tiny_autoencoder", "sharded_sdy", "torch_mlir_autoencoder")
+        ),
+    ],
+)
+def test_models_give_their_frameworks_results(name, engine, tmp_path):
+    translate(
+        CORPUS / f"models/{name}.mlir",
+        "interpret",
+        engine=engine,
+        inputs=CORPUS / f"models/{name}.inputs.npz",
+        outputs=tmp_path / "out.npz",
+    )
+    assert_close(arrays(tmp_path / "out.npz"), model_data(name)[1])
+
+
+@needs_corpus
+@pytest.mark.parametrize("name", ["resnet50", "gpt2_small", "train_step_gpt2_adam"])
+def test_deep_networks_stay_finite_on_generated_inputs(name, tmp_path):
+    translate(CORPUS / f"models/{name}.mlir", "interpret", seed=0, outputs=tmp_path / "out.npz")
+    results = arrays(tmp_path / "out.npz")
+    assert all(np.isfinite(each).all() for each in results)
+    assert max(each.std() for each in results) > 1e-3

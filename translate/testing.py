@@ -1,0 +1,36 @@
+"""For the tests of a plugin."""
+
+from dataclasses import fields
+from typing import Any
+
+from .registry import Registry
+from .translation import resolve
+
+__all__ = ["registry_with"]
+
+_FUNCTION_FIELDS = ("function", "claims", "read", "load", "to_generic", "compile", "devices")
+
+
+def registry_with(*plugins: object) -> Registry:
+    """The installed plugins and these modules or objects, to pass as `registry=`.
+
+    Raises `AssertionError` for what would cost a user a warning or a failed run: a misspelt hook,
+    a name clash, a hook that raises, an undeclared dialect, or a `"module:function"` that is not there.
+    """
+    registry = Registry(plugins)
+    declaring: list[Any] = [*registry.translations.values(), *registry.readers]
+    contributions = [*declaring, *registry.dialects.values(), *registry.backends.values()]
+    _ = registry.rewrites
+    problems = [warning.message for warning in registry.warnings]
+    for each in declaring:
+        unknown = [name for name in each.dialects if name not in (*registry.dialects, "*")]
+        problems += (f"'{each.name}' declares the unknown dialect '{name}'" for name in unknown)
+    for each in contributions:
+        for name in (field.name for field in fields(each) if field.name in _FUNCTION_FIELDS):
+            try:
+                resolve(getattr(each, name))
+            except (ImportError, AttributeError, ValueError) as error:
+                problems.append(f"cannot import {getattr(each, name)}: {error}")
+    if problems:
+        raise AssertionError("\n".join(problems))
+    return registry
