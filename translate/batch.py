@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,12 +65,18 @@ def run_batch(driver: "Driver", inputs: Sequence[Input], scratch: Path, *, is_ba
 def _mirror(inputs: Sequence[Input], folder: Path, plan: Plan) -> list[Path | None]:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"several inputs need a folder for their outputs, but '{folder}' is a file")
-    read = {each.source.path.resolve(): each for each in inputs if each.source.path}
-    taken: dict[Path, Input] = {}
+    real_folder = cache(os.path.realpath)
+
+    def real(path: Path) -> str:
+        parent, name = os.path.split(path)
+        return os.path.realpath(path) if path.is_symlink() else os.path.join(real_folder(parent), name)
+
+    read = {real(each.source.path) for each in inputs if each.source.path}
+    taken: dict[str, Input] = {}
     destinations: list[Path | None] = []
     for each in inputs:
-        destination = folder / each.relative.parent / (each.relative.stem + plan.suffix)
-        resolved = destination.resolve()
+        destination = folder / (os.path.splitext(each.relative)[0] + plan.suffix)
+        resolved = real(destination)
         if resolved in taken:
             names = f"'{taken[resolved].source.name}' and '{each.source.name}'"
             raise UsageError(f"{names} would both be written to '{destination}'")

@@ -92,7 +92,7 @@ class SourceCall(Call):
 
     @cached_property
     def context(self) -> "ir.Context":
-        """A new context with the dialects that the reader and the translations declare."""
+        """A context with the dialects that the reader and the translations declare."""
         from .ir.context import new_context
 
         return new_context(self._dialects, self.options(Parsing).allow_unregistered_dialect)
@@ -103,7 +103,11 @@ class SourceCall(Call):
         from .ir.walking import walk
 
         source = source or self.source
-        parsing, context = self.options(Parsing), self.context
+        parsing, cache = self.options(Parsing), self._pipeline.contexts
+        if cache and "context" not in vars(self) and not parsing.allow_unregistered_dialect:
+            names = tuple(dialect.name for dialect in self._dialects)
+            self.context = cache.context_for(source, names, lambda: self.context)
+        context = self.context
         generic = [each for each in self._dialects if each.load is None and _mentions(source, each.name)]
         for dialect in generic:
             if dialect.to_generic and not source.is_binary:
@@ -111,8 +115,10 @@ class SourceCall(Call):
         # The engine cannot admit one unregistered dialect without all, so it admits none unless needed.
         admitted = context.allow_unregistered_dialects
         context.allow_unregistered_dialects = parsing.allow_unregistered_dialect or bool(generic)
-        module = parse_module(source, context, explicit=parsing.no_implicit_module)
-        context.allow_unregistered_dialects = admitted
+        try:
+            module = parse_module(source, context, explicit=parsing.no_implicit_module)
+        finally:
+            context.allow_unregistered_dialects = admitted
         self.op_names = {op.name for op in walk(module.operation)}
         if not parsing.allow_unregistered_dialect:
             refuse_other_dialects(module, self.op_names, {dialect.name for dialect in self._dialects})

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from . import outputs
+from .context_cache import ContextCache
 from .diagnostics import Diagnostic, TranslateError, UsageError
 from .driver_options import Batching, Parsing, Workers
 from .events import Emit, Event
@@ -26,7 +27,7 @@ class Translated:
 
     input: Input
     chunks: list[Source] = field(default_factory=list)
-    parts: list[Path] = field(default_factory=list)
+    staged: Path | None = None
     errors: list[Diagnostic] = field(default_factory=list)
     seconds: float = 0.0
 
@@ -99,29 +100,40 @@ class Driver:
                 for chunk in result.chunks:
                     index, outcome = next(numbered)
                     result.errors += listener.finish(outcome, chunk)
-                    result.parts.append(_part(outcome.value, scratch / f"part-{index}"))
+                    self._add_part(result, _part(outcome.value, scratch / f"part-{index}"), chunk)
                     result.seconds += outcome.value.seconds if outcome.value else 0.0
                 self.misused |= listener.misused
                 yield result
 
     def deliver(self, translated: Translated, destination: Path | None) -> None:
-        """Join the outputs of an input's chunks, and put them in place."""
-        if not translated.parts:
+        """Put an input's output in place."""
+        staged = translated.staged
+        if staged is None:
             return
-        first, *rest = translated.parts
-        with first.open("ab") as joined:
-            for part in rest:
-                joined.write(f"{self._parsing.output_split_marker}\n".encode())
-                _copy(part, joined)
         if destination is None:
-            self._stream(first)
+            self._stream(staged)
         elif outputs.is_stream(destination):
             with destination.open("ab") as stream:
-                _copy(first, stream)
+                _copy(staged, stream)
         elif not translated.errors:
-            outputs.publish_file(first, destination)
-        for part in translated.parts:
-            part.unlink(missing_ok=True)
+            outputs.publish_file(staged, destination)
+            return
+        staged.unlink()
+
+    def _add_part(self, result: Translated, part: Path, chunk: Source) -> None:
+        if chunk is not result.chunks[-1]:
+            with part.open("ab") as stream:
+                stream.write(f"{self._parsing.output_split_marker}\n".encode())
+        if self.plan.output is None:
+            # At once, so that it keeps its place among what later chunks print.
+            self._stream(part)
+        elif result.staged is None:
+            result.staged = part
+            return
+        else:
+            with result.staged.open("ab") as stream:
+                _copy(part, stream)
+        part.unlink()
 
     def _chunked(self, each: Input) -> Translated:
         if each.problem:
@@ -151,7 +163,7 @@ class Driver:
         listener.finish(outcome, sources[0])
         self.misused = listener.misused
         if outcome.value and outcome.value.produced and self.plan.stages[-1].gives == "data":
-            self.deliver(Translated(inputs[0], parts=[part]), self.plan.output)
+            self.deliver(Translated(inputs[0], staged=part), self.plan.output)
 
     def _run(
         self, tasks: Iterable[Task], emit: Emit, most_jobs: int
@@ -161,7 +173,7 @@ class Driver:
         isolation = self._isolation
         if isolation == "none" and workers != Workers():
             isolation = "spawn"
-        function = partial(run_task, self.plan)
+        function = partial(run_task, self.plan, ContextCache() if most_jobs > 1 else None)
         return run_tasks(function, tasks, replace(workers, jobs=jobs), emit, isolation=isolation)
 
 

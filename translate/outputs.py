@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .diagnostics import TranslateError
@@ -60,8 +60,9 @@ def scratch_for(output: Path | None) -> Iterator[Path]:
 
 
 def publish_file(staged: Path, destination: Path) -> None:
-    destination = destination.resolve()
-    if destination.exists():
+    if destination.is_symlink():
+        destination = destination.resolve()
+    with suppress(FileNotFoundError):
         shutil.copymode(destination, staged)
     staged.replace(destination)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .call import FolderCall, ProgramCall, ProgramsCall, SourceCall
+from .context_cache import ContextCache
 from .contributions import Dialect, Reader
 from .diagnostics import Diagnostic, TranslateError, UsageError, did_you_mean
 from .driver_options import Parsing, Printing
@@ -36,10 +37,10 @@ class Finished(NamedTuple):
     seconds: float = 0.0
 
 
-def run_task(plan: Plan, task: Task, emit: Emit) -> Finished:
+def run_task(plan: Plan, contexts: ContextCache | None, task: Task, emit: Emit) -> Finished:
     """Run the chain. Whatever goes wrong is emitted as a diagnostic."""
     started = time.perf_counter()
-    pipeline = Pipeline(plan, emit, task.crashed)
+    pipeline = Pipeline(plan, emit, task.crashed, contexts)
     try:
         with pipeline.blaming(None):
             data = pipeline.write(pipeline.run(task), task.destination)
@@ -53,9 +54,16 @@ def run_task(plan: Plan, task: Task, emit: Emit) -> Finished:
 
 
 class Pipeline:
-    def __init__(self, plan: Plan, emit: Emit, crashed: Mapping[int, Diagnostic] | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        emit: Emit,
+        crashed: Mapping[int, Diagnostic] | None = None,
+        contexts: ContextCache | None = None,
+    ) -> None:
         self.plan = plan
         self.emit = emit
+        self.contexts = contexts
         self._crashed = crashed or {}
         self._activity = Activity("starting", "")
         self._known_warnings = len(plan.registry.warnings)

@@ -3,8 +3,9 @@
 import re
 import types
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
-from importlib import import_module, metadata
+from functools import cached_property, partial
+from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import pluggy
@@ -12,6 +13,7 @@ import pluggy
 from .contributions import Backend, Dialect, Reader
 from .diagnostics import Diagnostic, UsageError, did_you_mean
 from .driver_options import DRIVER_GROUPS
+from .entry_points import entry_points, package_name
 from .hooks import PROJECT, Hooks, Named
 from .options import Flag, flags_of
 from .translation import Translation
@@ -39,10 +41,10 @@ class Registry:
         self._flags = {flag.name: flag for group in DRIVER_GROUPS for flag in flags_of(group)}
         self._flag_plugins: dict[str, str] = {}
 
-        entries = metadata.entry_points(group=PROJECT) if installed else ()
+        entries = entry_points(PROJECT) if installed else ()
         # Ours come first, so that installing a plugin never changes what a built-in flag does.
-        for entry in sorted(entries, key=lambda each: (not _is_ours(each), each.value)):
-            self._add(entry.value, entry.load, lambda dist=entry.dist: dist.name)  # type: ignore[misc]
+        for target, metadata in sorted(entries, key=lambda each: not each[0].startswith(f"{PROJECT}.")):
+            self._add(target, partial(resolve_name, target), partial(package_name, metadata))
         for plugin in self._given:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             self._add(name, lambda plugin=plugin: plugin, lambda name=name: name)  # type: ignore[misc]
@@ -152,10 +154,6 @@ class Registry:
 
     def _warn(self, plugin: str, problem: str) -> None:
         self.warnings.append(Diagnostic(f"plugin {self._describe(plugin)} {problem}", "warning"))
-
-
-def _is_ours(entry: metadata.EntryPoint) -> bool:
-    return entry.value.startswith(f"{PROJECT}.")
 
 
 def _reload(given: list[object], installed: bool) -> Registry:

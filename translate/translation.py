@@ -1,7 +1,9 @@
 """The kinds of translation. The framework reads, verifies and prints; a translation only converts."""
 
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, cast
 
@@ -18,11 +20,12 @@ FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 def resolve(function: FunctionT | str) -> FunctionT:
     """A function given as `"package.module:name"` is imported only when it is needed."""
-    if isinstance(function, str):
-        from pkgutil import resolve_name
+    return cast(FunctionT, _imported(function)) if isinstance(function, str) else function
 
-        return cast(FunctionT, resolve_name(function))
-    return function
+
+@lru_cache(maxsize=256)
+def _imported(reference: str) -> object:
+    return pkgutil.resolve_name(reference)
 
 
 @dataclass(frozen=True)

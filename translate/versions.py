@@ -1,13 +1,14 @@
 """Our version and the engine's."""
 
 from contextlib import suppress
-from importlib import metadata
 
 from .events import Emit
 from .registry import DISTRIBUTION
 
 
 def package_versions(*others: str) -> dict[str, str]:
+    from importlib import metadata
+
     versions = {}
     for name in (DISTRIBUTION, "jaxlib", *others):
         with suppress(metadata.PackageNotFoundError):

@@ -78,9 +78,12 @@ class BufferOptions:
 @hookimpl
 def register_readers() -> list[Reader]:
     formats, read, groups = f"{__name__}.formats", f"{__name__}.importing:read", [ComputationOptions]
+    # After MLIR text, which is quicker to recognise, and before logs.
     return [
-        Reader("HLO text", f"{formats}:is_text", read, FRONT_END_DIALECTS, groups, (".hlo",)),
-        Reader("HLO proto", f"{formats}:is_proto", read, FRONT_END_DIALECTS, groups, (".hlo.pb",)),
+        Reader("HLO text", f"{formats}:is_text", read, FRONT_END_DIALECTS, groups, (".hlo",), priority=-15),
+        Reader(
+            "HLO proto", f"{formats}:is_proto", read, FRONT_END_DIALECTS, groups, (".hlo.pb",), priority=-15
+        ),
     ]
 
 

@@ -63,7 +63,9 @@ def serialize(call: Call, program: Program) -> bytes:
 
 def prepare(module: ir.Module, ops: list[ir.Operation]) -> None:
     """Lower what VHLO cannot hold, or say why that is not possible. `ops` are all the module's."""
-    if is_sharded(ops):
+    names = {op.name for op in ops}
+    foreign = {name for name in names if not name.startswith(("stablehlo.", "func.", "builtin.module"))}
+    if (foreign or "stablehlo.custom_call" in names) and is_sharded(ops):
         if devices_needed(module) > 1:
             raise error_at(
                 next((op for op in ops if op.name.startswith("sdy.")), module.operation),
@@ -72,10 +74,7 @@ def prepare(module: ir.Module, ops: list[ir.Operation]) -> None:
             )
         # On one device they say nothing, and JAX leaves them on custom calls regardless.
         drop_shardings(module)
-        ops = walk(module.operation)
-    if any(
-        not name.startswith(("stablehlo.", "func.", "builtin.module")) for name in {op.name for op in ops}
-    ):
+    if foreign:
         lower_dialects(module)
         refuse_leftovers(module, hint=_PASS_THROUGH)
 

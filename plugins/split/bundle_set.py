@@ -1,11 +1,8 @@
 """Writes the bundles of one program after another into a folder, and their manifest."""
 
-import gc
 import json
 import shutil
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -47,11 +44,10 @@ class BundleSet:
             from ..interpret.api import inputs_for
 
             inputs = inputs_for(call, program.module, entry, default_seed=0)
-        with _no_garbage_collection():
-            splitter = Splitter(program.module, call.options(BundleOptions), entry)
-            chosen = {each: splitter.bundle_of(each) for each in splitter.selected(call.options(OpFilters))}
-            copies = self._copies.copy()
-            ids = {each: self._id_of(bundle, copies) for each, bundle in chosen.items()}
+        splitter = Splitter(program.module, call.options(BundleOptions), entry)
+        chosen = {each: splitter.bundle_of(each) for each in splitter.selected(call.options(OpFilters))}
+        copies = self._copies.copy()
+        ids = {each: self._id_of(bundle, copies) for each, bundle in chosen.items()}
         new = {id_: chosen[each] for each, id_ in reversed(ids.items()) if id_ not in self.bundles}
         try:
             modules = self._write_modules(program, new)
@@ -70,12 +66,11 @@ class BundleSet:
                 shutil.rmtree(self._folder / id_, ignore_errors=True)
             raise
         self._copies = copies
-        with _no_garbage_collection():
-            for occurrence, id_ in ids.items():
-                if id_ not in self.bundles:
-                    named = {"id": id_, "op_name": occurrence.site.name, "module_file": modules}
-                    self.bundles[id_] = {**named, **new[id_].facts, "occurrences": []}
-                self.bundles[id_]["occurrences"].append(_described(occurrence, program.label))
+        for occurrence, id_ in ids.items():
+            if id_ not in self.bundles:
+                named = {"id": id_, "op_name": occurrence.site.name, "module_file": modules}
+                self.bundles[id_] = {**named, **new[id_].facts, "occurrences": []}
+            self.bundles[id_]["occurrences"].append(_described(occurrence, program.label))
         for id_, facts in data.items():
             self.bundles[id_].update(facts)
         for name, run in splitter.trace.entries.items():
@@ -93,7 +88,9 @@ class BundleSet:
             for position, bundle in enumerate(self.bundles.values()):
                 fields = encode({key: value for key, value in bundle.items() if key != "occurrences"})
                 manifest.write(f'{"," * bool(position)}\n  {fields[:-1]}, "occurrences": [\n    ')
-                manifest.write(",\n    ".join(map(encode, bundle["occurrences"])) + "]}")
+                # Quotes within strings are escaped, so this can only match between occurrences.
+                lines = encode(bundle["occurrences"]).replace('}, {"model": ', '},\n    {"model": ')
+                manifest.write(lines[1:] + "}")
             manifest.write(f'\n],\n"models": {encode(self.models)},\n"failures": {encode(failures)}}}\n')
 
     def _id_of(self, bundle: Bundle, copies: Counter[str]) -> str:
@@ -137,15 +134,3 @@ def _described(occurrence: Occurrence, model: str) -> dict[str, Any]:
     if occurrence.calls:
         described["calls"] = occurrence.calls
     return described
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Tracing makes many objects and no garbage, and the collector would scan them over and over."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -1,7 +1,6 @@
 """Times whole commands against each other, interleaved, so that a ratio comes from one run."""
 
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -40,10 +39,15 @@ def once(command):
     return Measured(seconds, usage.ru_maxrss / 1024)
 
 
-def measure(*commands, runs=9, warm_up=True):
-    """The medians for each command."""
-    rounds = [[once(command) for command in commands] for _ in range(runs + warm_up)][warm_up:]
-    return [Measured(*map(statistics.median, zip(*each, strict=True))) for each in zip(*rounds, strict=True)]
+def measure(*commands, runs=9, warm_up=True, before=lambda: None):
+    """The least time and memory of each command, since noise only ever adds."""
+
+    def prepared(command):
+        before()
+        return once(command)
+
+    rounds = [list(map(prepared, commands)) for _ in range(runs + warm_up)][warm_up:]
+    return [Measured(*map(min, zip(*each, strict=True))) for each in zip(*rounds, strict=True)]
 
 
 def row(what, ours, baseline, goal, unit="s"):

@@ -1,5 +1,6 @@
 """The `translate` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -18,9 +19,12 @@ from .arguments import parse_arguments
 from .console import Console
 
 _SUCCESS, _FAILURE, _USAGE = 0, 1, 2
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> NoReturn:
+    # Imports and IR walks make many objects and few cycles. The forked worker inherits this.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     for stopping in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stopping) == signal.SIG_DFL:
             signal.signal(stopping, lambda number, _: sys.exit(128 + number))
@@ -73,5 +77,7 @@ def _run(argv: Sequence[str], console: Console) -> int:
     plan = Plan(registry, arguments.translations, arguments.values, output)
     sources = [STDIN if name == "-" else source_at(name) for name in arguments.inputs or ["-"]]
     driver = Driver(plan, "fork", console.show, console.stream)
+    # Or each collection in the forked worker would touch, and so copy, all that is loaded so far.
+    gc.freeze()
     driver.run(sources)
     return _USAGE if driver.misused else _FAILURE if driver.failed else _SUCCESS

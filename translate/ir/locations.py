@@ -13,17 +13,14 @@ class FilePosition(NamedTuple):
 
 def file_position(location: ir.Location) -> FilePosition | None:
     """The first file position in a location: of a call stack, the innermost frame."""
-    pending = [location]
-    while pending:
-        location = pending.pop()
-        if isinstance(location, ir.FileLineColLoc):
-            return FilePosition(location.filename, location.start_line, location.start_col)
-        if isinstance(location, ir.NameLoc):
-            pending.append(location.child_loc)
-        elif isinstance(location, ir.CallSiteLoc):
-            pending += (location.caller, location.callee)
-        elif isinstance(location, ir.FusedLoc):
-            pending += reversed(_parts(location))
+    while isinstance(location, ir.NameLoc):
+        location = location.child_loc
+    if isinstance(location, ir.FileLineColLoc):
+        return FilePosition(location.filename, location.start_line, location.start_col)
+    if isinstance(location, ir.CallSiteLoc):
+        return file_position(location.callee) or file_position(location.caller)
+    if isinstance(location, ir.FusedLoc):
+        return next(filter(None, map(file_position, _parts(location))), None)
     return None
 
 

@@ -14,7 +14,7 @@ import pebble
 from ..driver_options import Workers
 from ..events import Emit, Event
 from .outcome import Outcome, ResultT, TaskFunction, TaskT, ahead, died, timed_out
-from .setup import become_worker, drain, flush_streams, kill_group, warm_up
+from .setup import become_worker, drain, flush_streams, import_numpy_without_threads, kill_group, warm_up
 
 _TASKS_PER_WORKER = 1000
 """Then it is replaced, which bounds what the engine's caches can hold."""
@@ -40,7 +40,7 @@ def run_in_pool(
             max_workers=jobs,
             max_tasks=_TASKS_PER_WORKER,
             initializer=_initialize,
-            initargs=(function, workers.memory_limit),
+            initargs=(function, workers.memory_limit, fork),
             context=multiprocessing.get_context("fork" if fork else "spawn"),
         )
         try:
@@ -75,12 +75,14 @@ def _last_words(logs: str, index: int | str) -> str:
     return words
 
 
-def _initialize(function: TaskFunction[Any, Any], memory_limit: float | None) -> None:
+def _initialize(function: TaskFunction[Any, Any], memory_limit: float | None, forked: bool) -> None:
     global _function
     _function = function
     # The thread that started us ends with the pool, and to Linux we are orphans from then on.
     become_worker(memory_limit, signal.SIGTERM)
     signal.signal(signal.SIGTERM, _exit_cleanly)
+    if forked:
+        import_numpy_without_threads()
     warm_up(function)
 
 

@@ -14,7 +14,16 @@ from ..diagnostics import UsageError
 from ..driver_options import Workers
 from ..events import Emit
 from .outcome import Outcome, ResultT, TaskFunction, TaskT, died, timed_out
-from .setup import Terminated, become_worker, drain, flush_streams, kill_group, unwind_on_sigterm, warm_up
+from .setup import (
+    Terminated,
+    become_worker,
+    drain,
+    flush_streams,
+    import_numpy_without_threads,
+    kill_group,
+    unwind_on_sigterm,
+    warm_up,
+)
 
 _SECONDS_TO_START = 300.0
 _SECONDS_TO_SHUT_DOWN = 10.0
@@ -99,6 +108,7 @@ class Worker(Generic[TaskT, ResultT]):
         try:
             self._connection.close()
             os.dup2(self._log.fileno(), 2)
+            import_numpy_without_threads()
             _serve(theirs, self._function, self._limits.memory_limit)
             status = 0
         except Exception:

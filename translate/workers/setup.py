@@ -6,6 +6,7 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import IO
 
 _PR_SET_PDEATHSIG = 1
@@ -27,6 +28,14 @@ def become_worker(memory_limit: float | None, when_orphaned: signal.Signals = si
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if memory_limit:
         resource.setrlimit(resource.RLIMIT_DATA, (int(memory_limit * 2**30),) * 2)
+
+
+def import_numpy_without_threads() -> None:
+    """The engine imports numpy, whose BLAS would start a spinning thread on each core for nothing."""
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        import_module("numpy")
+        del os.environ["OPENBLAS_NUM_THREADS"]
 
 
 def warm_up(function: object) -> None:
