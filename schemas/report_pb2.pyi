@@ -74,16 +74,18 @@ class Result(_message.Message):
     def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ...) -> None: ...
 
 class Occurrence(_message.Message):
-    __slots__ = ("model", "function", "op_id", "location")
+    __slots__ = ("model", "function", "op_id", "location", "calls")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
     OP_ID_FIELD_NUMBER: _ClassVar[int]
     LOCATION_FIELD_NUMBER: _ClassVar[int]
+    CALLS_FIELD_NUMBER: _ClassVar[int]
     model: str
     function: str
     op_id: str
     location: str
-    def __init__(self, model: _Optional[str] = ..., function: _Optional[str] = ..., op_id: _Optional[str] = ..., location: _Optional[str] = ...) -> None: ...
+    calls: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., function: _Optional[str] = ..., op_id: _Optional[str] = ..., location: _Optional[str] = ..., calls: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("model", "error")

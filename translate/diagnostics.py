@@ -54,6 +54,8 @@ class UsageError(TranslateError):
 
 def printable(text: str) -> str:
     """Replace control characters, so that a program's text cannot steer the terminal."""
+    if text.isprintable():
+        return text
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
 
 

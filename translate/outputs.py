@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .diagnostics import TranslateError
 
-_REPLACED = "replaced"
+_STAGED, _REPLACED = "staged", "replaced"
 
 
 def is_stream(path: Path) -> bool:
@@ -53,10 +53,18 @@ def scratch_for(output: Path | None) -> Iterator[Path]:
     try:
         yield scratch
     finally:
-        # A worker that dies between the two renames of `replacing_folder` leaves the old one here.
-        if output is not None and (scratch / _REPLACED).exists() and not output.exists():
-            (scratch / _REPLACED).rename(output.resolve())
+        if output is not None:
+            _undo_half_a_replacement(scratch, output.resolve())
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _undo_half_a_replacement(scratch: Path, output: Path) -> None:
+    """A worker that dies between the renames of `replacing_folder` leaves the old files in `scratch`."""
+    if (scratch / _REPLACED).exists() and (scratch / _STAGED).exists():
+        output.mkdir(exist_ok=True)
+        for old in (scratch / _REPLACED).iterdir():
+            shutil.rmtree(output / old.name, ignore_errors=True)
+            old.replace(output / old.name)
 
 
 def publish_file(staged: Path, destination: Path) -> None:
@@ -69,7 +77,7 @@ def publish_file(staged: Path, destination: Path) -> None:
 
 @contextmanager
 def replacing_folder(destination: Path, scratch: Path) -> Iterator[Path]:
-    staged, replaced = scratch / "staged", scratch / _REPLACED
+    staged, replaced = scratch / _STAGED, scratch / _REPLACED
     shutil.rmtree(staged, ignore_errors=True)
     staged.mkdir()
     yield staged
@@ -83,6 +91,7 @@ def replacing_folder(destination: Path, scratch: Path) -> Iterator[Path]:
                 old.rename(replaced / old.name)
         for new in staged.iterdir():
             new.rename(destination / new.name)
+        staged.rmdir()
     else:
         if destination.exists():
             destination.rename(replaced)
@@ -98,5 +107,5 @@ def write_file(path: Path, data: bytes) -> None:
         return
     check_file(path)
     with scratch_for(path) as scratch:
-        (scratch / "staged").write_bytes(data)
-        publish_file(scratch / "staged", path)
+        (scratch / _STAGED).write_bytes(data)
+        publish_file(scratch / _STAGED, path)

@@ -40,6 +40,8 @@ class Plan:
             if keyword not in accepted:
                 raise self._refusal(keyword)
         self.options = Options(values, groups)
+        if self.merges and self.workers.scheduler:
+            raise UsageError(f"--{self.stages[-1].name} makes one output here, so --scheduler does not apply")
 
     @property
     def merges(self) -> bool:

@@ -11,6 +11,8 @@ __all__ = ["CanonicalizeOptions", "Folder", "Pattern", "Trait"]
 
 @dataclass(frozen=True)
 class CanonicalizeOptions:
+    """Which rules apply."""
+
     fast_math: bool = option(False, "also apply rules that can change float results, such as x*0 = 0")
     fold_limit: int = option(
         4096, "fold constants of at most N elements, and splats of any size", metavar="N"

@@ -16,6 +16,8 @@ __all__ = ["BackendOptions", "CheckOptions"]
 
 @dataclass(frozen=True)
 class BackendOptions:
+    """The backend under test, and how it is judged."""
+
     backend: str | None = option(
         None, "xla[:PLATFORM] (the default), reference, iree, or any other in --list", metavar="NAME"
     )
@@ -38,6 +40,8 @@ class BackendOptions:
 
 @dataclass(frozen=True)
 class CheckOptions:
+    """Which ops are checked, and which failures count."""
+
     id: tuple[str, ...] = option((), "only the bundles with these ids", metavar="ID,...")
     resume: bool = option(False, "keep the results that -o holds; with --id or --op, rerun just those")
     known_failures: Path | None = option(

@@ -98,7 +98,11 @@ def _describe(result: report_pb2.Result, entry: bundle_pb2.Bundle) -> None:
     del result.occurrences[:]
     for each in entry.occurrences:
         result.occurrences.add(
-            model=each.model, function=each.function, op_id=each.op_id, location=each.location
+            model=each.model,
+            function=each.function,
+            op_id=each.op_id,
+            location=each.location,
+            calls=each.calls,
         )
 
 

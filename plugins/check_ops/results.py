@@ -58,6 +58,7 @@ def _headline(result: report_pb2.Result) -> str:
     lines = as_text(result.stderr if is_bare else result.message).strip().split("\n")
     errors = (line for line in lines if re.search(r"error\b(?!\()", line, re.IGNORECASE))
     line = next(errors, lines[-1 if is_bare else 0])[:1000]
-    line = re.sub(r"^\S*:\d+:\d+: (?:error: )?", "", line.strip())
+    # MLIR puts a place before its message, and often the whole op after it.
+    line = re.sub(r"^\S*:\d+:\d+: (?:error: )?|: %\S+ = .*", "", line.strip())
     line = re.sub(r"tensor<\S*>|(?<![\w/])/\S+|\b0x[0-9a-f]+|\b\d[\d.]*", "…", line)
     return ": ".join(filter(None, [result.message * is_bare, line]))[:_LONGEST_HEADLINE]

@@ -16,6 +16,8 @@ _DEFAULT_RADIUS = 3
 
 @dataclass(frozen=True)
 class GraphOptions:
+    """What is drawn, and in which format."""
+
     graph_format: Literal["json", "html", "dot", "svg"] | None = option(
         None, "what to write (default: by the suffix of -o, or json)"
     )

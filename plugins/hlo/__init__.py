@@ -50,6 +50,8 @@ class ProtoOptions:
 
 @dataclass(frozen=True)
 class ComputationOptions:
+    """Which computations become functions."""
+
     hlo_import_all_computations: bool | None = option(
         None, "make a function of every HLO computation, not only of those that are called"
     )

@@ -11,6 +11,8 @@ __all__ = ["InspectOptions"]
 
 @dataclass(frozen=True)
 class InspectOptions:
+    """The form of the summary."""
+
     json: bool = option(False, "give the same facts as JSON, with no list cut short")
 
 

@@ -13,6 +13,8 @@ __all__ = ["EntryOptions", "InputOptions", "InterpretOptions"]
 
 @dataclass(frozen=True)
 class EntryOptions:
+    """Where a program starts."""
+
     entry: str | None = option(None, "the function to start at (default: @main)", metavar="NAME")
 
     def __post_init__(self) -> None:
@@ -21,6 +23,8 @@ class EntryOptions:
 
 @dataclass(frozen=True)
 class InputOptions:
+    """Where a program's arguments come from."""
+
     inputs: tuple[Path, ...] = option(
         (), "an .npz of the arguments, or .npy files in order", metavar="FILE,..."
     )
@@ -38,6 +42,8 @@ class InputOptions:
 
 @dataclass(frozen=True)
 class InterpretOptions:
+    """Which engine runs a program, and where its results go."""
+
     engine: str = option("auto", "auto, reference, xla[:PLATFORM], or any backend in --list", metavar="NAME")
     outputs: Path | None = option(
         None, "write the results to an .npz instead of printing them", metavar="FILE"

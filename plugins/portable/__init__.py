@@ -15,6 +15,8 @@ _NAMED_TARGETS = ("current", "minimum", "4-weeks", "12-weeks", "oldest")
 
 @dataclass(frozen=True)
 class SerializeOptions:
+    """How an artifact is written."""
+
     target: str = option(
         "current",
         "#.#.#, current, minimum, 4-weeks, 12-weeks, or the oldest that can express the program",
@@ -36,6 +38,8 @@ class SerializeOptions:
 
 @dataclass(frozen=True)
 class DeserializeOptions:
+    """What `--deserialize` prints besides the program."""
+
     print_stablehlo_version: bool = option(False, "first print the version in the artifact's header")
 
 

@@ -11,6 +11,8 @@ _DIALECTS = ("stablehlo", "vhlo", "func", "quant")
 
 @dataclass(frozen=True)
 class DumpOptions:
+    """Which program of a log is read."""
+
     dump: str | None = option(
         None, "which dump of a log to read: its number (-1 is the last) or its pass", metavar="N|PASS"
     )
@@ -18,6 +20,8 @@ class DumpOptions:
 
 @dataclass(frozen=True)
 class ExportOptions:
+    """Which platform of an export is read."""
+
     platform: str | None = option(
         None, "which platform of a jax.export file to take (default: cpu, or its first)", metavar="NAME"
     )

@@ -25,6 +25,8 @@ __all__ = [
 
 @dataclass(frozen=True)
 class SplitOptions:
+    """What a bundle set holds."""
+
     keep_duplicates: bool = option(False, "write a bundle for each occurrence, not each distinct op")
     with_data: bool = option(False, "store inputs and expected outputs from a run of the model")
     bundle_format: Literal["text", "artifact"] | None = option(
@@ -34,6 +36,8 @@ class SplitOptions:
 
 @dataclass(frozen=True)
 class BundleOptions:
+    """What stays inside a bundle."""
+
     max_constant_elements: int = option(
         16, "constants with more elements, unless splats, become arguments", metavar="N"
     )
@@ -41,6 +45,8 @@ class BundleOptions:
 
 @dataclass(frozen=True)
 class OpFilters:
+    """Which ops are wanted."""
+
     op: tuple[str, ...] = option((), "only ops of these names, such as add or chlo.*", metavar="NAME,...")
     location: str | None = option(None, "only ops whose location, or a caller's, matches", metavar="REGEX")
 

@@ -157,11 +157,7 @@ class SiteReader:
             site.keepable = site.inputs[0].type == site.types[0]
         else:
             site.callee = callee_name(op)
-        location = op.location
-        key = location.attr
-        if (described := self._locations.get(key)) is None:
-            described = self._locations[key] = describe_location(location)
-        site.location = described
+        site.location = describe_location(op.location, self._locations)
         return site
 
     def _is_small(self, value: ir.Attribute, type_: ir.Type) -> bool:

@@ -64,6 +64,8 @@ class Occurrence:
     @property
     def returned(self) -> list[int]:
         """The results that its bundle gives: those that the model uses, or else all."""
+        if len(self.outputs) == 1:
+            return [0]
         used = [position for position, edge in enumerate(self.outputs) if edge.used]
         return used or list(range(len(self.outputs)))
 

@@ -1,5 +1,6 @@
 """Serializing and splitting, beside a bare jaxlib script; and how the time grows with the ops."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -26,11 +27,14 @@ def main():
         def serialize(path):
             return [*TRANSLATE, "--serialize", path, "-o", folder / "artifact"]
 
+        def clear():
+            shutil.rmtree(folder / "bundles", ignore_errors=True)
+
         def split(path):
             return [*TRANSLATE, "--split", path, "-o", folder / "bundles"]
 
         ours, parts, baseline = measure(
-            serialize(llama), split(llama), bare("serialize", llama, folder / "a")
+            serialize(llama), split(llama), bare("serialize", llama, folder / "a"), runs=15, before=clear
         )
         row("serialize the Llama; bare serialize", ours.seconds, baseline.seconds, 1.4)
         row("split the Llama; bare serialize", parts.seconds, baseline.seconds, 2.5)
@@ -38,7 +42,7 @@ def main():
         row("serialize a tiny file; bare serialize", ours.seconds, baseline.seconds, 1.6)
         small, large = chain(folder / "small.mlir", 20_000), chain(folder / "large.mlir", 200_000)
         for what in (serialize, split):
-            more, fewer = measure(what(large), what(small), runs=3)
+            more, fewer = measure(what(large), what(small), runs=3, before=clear)
             row(f"{what.__name__} 200,000 ops; 20,000 ops", more.seconds, fewer.seconds, 12)
 
 

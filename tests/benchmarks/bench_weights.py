@@ -22,19 +22,25 @@ def write_model(path, megabytes):
         text.write(f"  return %v{count} : {T}\n}}\n")
 
 
+def settled(command):
+    """Or it would pay for writing back the gigabytes that came before it."""
+    os.sync()
+    return once(command)
+
+
 def measured(megabytes):
     """For each job: ours, and the bare script's. Each output goes at once, to spare the disk."""
     with tempfile.TemporaryDirectory() as name:
         model, artifact, output = (Path(name, each) for each in ("model.mlir", "model.mlirbc", "output"))
         write_model(model, megabytes)
-        baseline = once(bare("serialize", model, artifact))
+        baseline = settled(bare("serialize", model, artifact))
         artifact.unlink()
-        serialized = once([*TRANSLATE, "--serialize", model, "-o", artifact])
-        split = once([*TRANSLATE, "--split", model, "-o", Path(name, "bundles")])
+        serialized = settled([*TRANSLATE, "--serialize", model, "-o", artifact])
+        split = settled([*TRANSLATE, "--split", model, "-o", Path(name, "bundles")])
         model.unlink()
-        printed = once(bare("deserialize", artifact, output))
+        printed = settled(bare("deserialize", artifact, output))
         output.unlink()
-        deserialized = once([*TRANSLATE, "--deserialize", artifact, "-o", output])
+        deserialized = settled([*TRANSLATE, "--deserialize", artifact, "-o", output])
     return {
         "serialize": (serialized, baseline),
         "deserialize": (deserialized, printed),
@@ -46,6 +52,7 @@ def main():
     small, large = measured(200), measured(2000)
     for job in small:
         row(f"{job} 2 GB of weights; 200 MB", large[job][0].seconds, small[job][0].seconds, 12)
+        row(f"{job} 2 GB of weights; the bare script", large[job][0].seconds, large[job][1].seconds, 1.1)
         for size, (ours, baseline) in (("200 MB", small[job]), ("2 GB", large[job])):
             row(
                 f"memory to {job} {size}; the bare script's",

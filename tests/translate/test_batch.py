@@ -99,6 +99,16 @@ def test_crashes_hangs_and_greed_are_reported_by_name(install, tmp_path, jobs):
     assert len(set(pids.values())) <= 4, "workers must live across files"
 
 
+def test_a_crash_among_many_small_files_costs_only_that_one(install, tmp_path):
+    source = tree(tmp_path / "in", "crash.mlir", *(f"{name}{n}.mlir" for name in "ad" for n in range(99)))
+    done = cli("--moody", source, "-o", tmp_path / "out", "--jobs=2", env=install(MOODY))
+    assert (done.err.count("error"), "crash.mlir: error" in done.err, len(files(tmp_path / "out"))) == (
+        1,
+        True,
+        198,
+    )
+
+
 def test_only_what_changed_is_redone(tmp_path):
     source = tree(tmp_path / "in", "a.mlir", "b.mlir", "c.mlir")
 

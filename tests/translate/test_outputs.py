@@ -73,6 +73,30 @@ def test_a_pipe_is_written_directly(tmp_path):
     assert "negate" in received[0]
 
 
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_kill_while_a_folder_is_swapped_loses_nothing(install, tmp_path, negate, inside):
+    env = install(
+        """
+        import os, pathlib
+        rename = pathlib.Path.rename
+        pathlib.Path.rename = lambda old, new: os.abort() if "staged" in old.parts else rename(old, new)
+        """
+    )
+    folder = tmp_path / "set"
+    cli("--split", negate, "-o", folder)
+    before = {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    done = cli(
+        "--split",
+        "-o",
+        folder,
+        stdin=NEGATE.replace("negate", "abs"),
+        env=env,
+        cwd=folder if inside else None,
+    )
+    assert done.returncode == 1
+    assert {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")} == before
+
+
 def test_a_bad_output_path():
     assert "cannot open output file 'nodir/o'" in cli("--serialize", "-o", "nodir/o", stdin=NEGATE).err
 

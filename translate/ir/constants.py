@@ -26,7 +26,7 @@ def constant_value(value: Value) -> ir.DenseElementsAttr | None:
 
 def is_resource(attribute: ir.Attribute) -> bool:
     """Whether it is a `dense_resource`, with or without its blob."""
-    return attribute.typeid == _resource_typeid()
+    return not isinstance(attribute, ir.DenseElementsAttr) and attribute.typeid == _resource_typeid()
 
 
 def resource_name(attribute: ir.Attribute) -> str:

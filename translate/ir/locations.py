@@ -37,13 +37,18 @@ def location_name(location: ir.Location) -> str:
     return (name.endswith(":") and location_name(location.child_loc)) or name
 
 
-def describe_location(location: ir.Location) -> str:
-    """One line for a person: `name (file:line:column)`, or whichever half exists."""
-    name, position = location_name(location), file_position(location)
-    if position is None:
-        return name or "unknown"
-    place = "{}:{}:{}".format(*position)
-    return f"{name} ({place})" if name else place
+def describe_location(location: ir.Location, memo: dict[ir.Attribute, str] | None = None) -> str:
+    """One line for a person: `name (file:line:column)`, or whichever half exists.
+
+    Many ops share a call stack, so pass the same empty `memo` when describing all of a module's.
+    """
+    memo = {} if memo is None else memo
+    name = location_name(location)
+    stack = location.child_loc if isinstance(location, ir.NameLoc) else location
+    if (place := memo.get(key := stack.attr)) is None:
+        position = file_position(stack)
+        place = memo[key] = "{}:{}:{}".format(*position) if position else ""
+    return f"{name} ({place})" if name and place else name or place or "unknown"
 
 
 def _parts(fused: ir.FusedLoc) -> list[ir.Location]:

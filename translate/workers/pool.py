@@ -6,6 +6,8 @@ import signal
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,10 @@ from .setup import become_worker, drain, flush_streams, import_numpy_without_thr
 
 _TASKS_PER_WORKER = 1000
 """Then it is replaced, which bounds what the engine's caches can hold."""
-_TASKS_AHEAD_PER_WORKER = 64
+_PARCELS_PER_WORKER = 32
+_LARGEST_PARCEL = 8
+
+_Done = tuple[Outcome[Any], list[Event]]
 
 # Pebble hands state to a worker only through its initializer.
 _function: TaskFunction[Any, Any]
@@ -32,42 +37,58 @@ def run_in_pool(
     *,
     fork: bool,
 ) -> Iterator[Outcome[ResultT]]:
-    jobs = workers.jobs or 1
+    jobs, remaining = workers.jobs or 1, iter(tasks)
+    first = (
+        list(islice(remaining, jobs * _PARCELS_PER_WORKER * _LARGEST_PARCEL)) if not workers.timeout else []
+    )
+    # Sending a task costs as much as a small one does, so many go in parcels, unless each is timed.
+    size = max(1, len(first) // (jobs * _PARCELS_PER_WORKER))
+    remaining = chain(first, remaining)
     pebble.CONSTS.sleep_unit = 0.01
     flush_streams()
     with tempfile.TemporaryDirectory(prefix="translate-") as logs:
         pool = pebble.ProcessPool(
             max_workers=jobs,
-            max_tasks=_TASKS_PER_WORKER,
+            max_tasks=_TASKS_PER_WORKER // size,
             initializer=_initialize,
             initargs=(function, workers.memory_limit, fork),
             context=multiprocessing.get_context("fork" if fork else "spawn"),
         )
+        numbers = count()
+
+        def send(parcel: list[TaskT]) -> tuple[list[TaskT], int, Future[list[_Done]]]:
+            number = next(numbers)
+            return parcel, number, pool.schedule(_run, (parcel, f"{logs}/{number}"), timeout=workers.timeout)
+
+        def receive(parcel: list[TaskT], number: int, future: Future[list[_Done]]) -> list[_Done]:
+            try:
+                return future.result()
+            except TimeoutError:
+                return [(timed_out(workers.timeout, _last_words(logs, number)), [])]
+            except pebble.ProcessExpired as error:
+                words = _last_words(logs, number)
+                if len(parcel) == 1:
+                    return [(died(error.exitcode, words), [])]
+            # One of them killed the worker: find out which.
+            return [done for sent in [send([task]) for task in parcel] for done in receive(*sent)]
+
         try:
-            futures = (
-                (index, pool.schedule(_run, (task, f"{logs}/{index}"), timeout=workers.timeout))
-                for index, task in enumerate(tasks)
-            )
-            for index, future in ahead(futures, jobs * _TASKS_AHEAD_PER_WORKER):
-                try:
-                    outcome, events = future.result()
-                except TimeoutError:
-                    outcome, events = timed_out(workers.timeout, _last_words(logs, index)), []
-                except pebble.ProcessExpired as error:
-                    outcome, events = died(error.exitcode, _last_words(logs, index)), []
-                for event in events:
-                    emit(event)
-                yield outcome
+            parcels = iter(lambda: list(islice(remaining, size)), [])
+            for sent in ahead(map(send, parcels), 2 * jobs * _PARCELS_PER_WORKER):
+                for outcome, events in receive(*sent):
+                    for event in events:
+                        emit(event)
+                    yield outcome
         finally:
             pool.stop()  # type: ignore[no-untyped-call]
             pool.join()
             _last_words(logs, "*")
 
 
-def _last_words(logs: str, index: int | str) -> str:
+def _last_words(logs: str, number: int | str) -> str:
     """What a dead worker wrote to standard error. Whatever it started is stopped too."""
     words = ""
-    for path in Path(logs).glob(f"{index}.*"):
+    for path in Path(logs).glob(f"{number}.*"):
         kill_group(int(path.suffix[1:]))
         with path.open("r+b") as log:
             words = drain(log)
@@ -91,16 +112,18 @@ def _exit_cleanly(*_: object) -> None:
     sys.exit(0)
 
 
-def _run(task: object, log_stem: str) -> tuple[Outcome[Any], list[Event]]:
+def _run(parcel: list[object], log_stem: str) -> list[_Done]:
     # Pebble stops workers with SIGTERM: a busy one must die at once, an idle one exit cleanly.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    events: list[Event] = []
+    done = []
     path = Path(f"{log_stem}.{os.getpid()}")
     with path.open("w+b", buffering=0) as log:
         os.dup2(log.fileno(), 2)
-        value = _function(task, events.append)
-        flush_streams()
-        outcome = Outcome(value, stderr=drain(log))
+        for task in parcel:
+            events: list[Event] = []
+            value = _function(task, events.append)
+            flush_streams()
+            done.append((Outcome(value, stderr=drain(log)), events))
     path.unlink()
     signal.signal(signal.SIGTERM, _exit_cleanly)
-    return outcome, events
+    return done
