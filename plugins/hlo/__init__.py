@@ -24,6 +24,8 @@ _LOWERING = (ShapeOptions, ShardingOptions, WeightOptions)
 
 @dataclass(frozen=True)
 class ExportOptions:
+    """The shape of an exported module."""
+
     emit_use_tuple_args: bool = option(False, "give the entry computation one tuple parameter")
     emit_return_tuple: bool = option(False, "wrap a single result in a tuple")
     with_layouts: bool = option(False, "give each instruction the layout in its op's xla_shape")
@@ -33,6 +35,8 @@ class ExportOptions:
 
 @dataclass(frozen=True)
 class TextOptions:
+    """How HLO text is printed."""
+
     print_layouts: bool = option(False, "show the layouts of instructions")
     print_large_constants: bool = option(False, "print constants of over 10 elements, not {...}")
     print_sugar: bool = option(True, "print asynchronous ops as OP-start and OP-done")
@@ -40,6 +44,8 @@ class TextOptions:
 
 @dataclass(frozen=True)
 class ProtoOptions:
+    """Which form of proto is written."""
+
     emit_proto: bool = option(False, "write an HloProto in protobuf's text format")
     emit_binary_proto: bool = option(False, "write a binary HloProto")
 
@@ -59,21 +65,29 @@ class ComputationOptions:
 
 @dataclass(frozen=True)
 class FlatteningOptions:
+    """What becomes of tuples in signatures."""
+
     hlo_flatten_computation_args_result: bool = option(True, "expand the tuples in signatures; always on")
 
 
 @dataclass(frozen=True)
 class EmitMhloOptions:
+    """For the imports that give StableHLO by default."""
+
     emit_mhlo: bool = option(False, "give MHLO, not StableHLO")
 
 
 @dataclass(frozen=True)
 class EmitStablehloOptions:
+    """For the imports that give MHLO by default."""
+
     emit_stablehlo: bool = option(False, "give StableHLO, not MHLO")
 
 
 @dataclass(frozen=True)
 class BufferOptions:
+    """How the buffer form is compiled."""
+
     optimize_xla_hlo: bool = option(True, "run XLA:CPU's optimizations before assigning buffers")
 
 
