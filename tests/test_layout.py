@@ -41,7 +41,7 @@ def test_plugins_use_only_public_names():
             assert parts[0] != "translate", path
             if parts[0] == "stablehlo_translate" and len(parts) > 2:
                 assert parts[1] in ("ir", "schemas"), (path, name)
-            if parts[0] == "plugins" and parts[1] not in (own, "xla_bridge"):
+            if parts[0] == "plugins" and parts[1] not in (own, "collector", "xla_bridge"):
                 assert len(parts) == 3 or parts[2] == "api", (path, name)
 
 

@@ -1,7 +1,6 @@
 """Translations of StableHLO programs, behind one command and one function.
 
-The names in `__all__` here, in `.ir`, in `.testing` and in each package under `.plugins` are
-the public API. Everything else may change.
+The public API is the names in `__all__`, in the modules that docs/python.md lists. All else may change.
 """
 
 import os

@@ -1,13 +1,6 @@
-"""What other plugins may use of this one."""
+"""What other built-in plugins use of this one. It has no `__all__`: it is not public."""
 
-from .boundary import flatten_signature, leaf_types
-from .lookup import ChosenBackend, find_backend
-from .reference import unsupported_by_reference
-
-__all__ = [
-    "ChosenBackend",
-    "find_backend",
-    "flatten_signature",
-    "leaf_types",
-    "unsupported_by_reference",
-]
+from .boundary import leaf_types as leaf_types
+from .lookup import ChosenBackend as ChosenBackend
+from .lookup import find_backend as find_backend
+from .reference import unsupported_by_reference as unsupported_by_reference

@@ -6,7 +6,7 @@ from stablehlo_translate import Transform, UsageError, hookimpl, option
 
 from .rules import Folder, Pattern, Trait
 
-__all__ = ["CanonicalizeOptions", "Folder", "Pattern", "Trait"]
+__all__ = ["Folder", "Pattern", "Trait"]
 
 
 @dataclass(frozen=True)

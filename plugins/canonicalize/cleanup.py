@@ -21,7 +21,7 @@ from stablehlo_translate.ir import (
     walk,
 )
 
-from .values import foreign_text, is_pinned, settings_of
+from .values import is_pinned, settings_of
 
 _REFERRING = ("stablehlo.composite", "stablehlo.custom_call")
 
@@ -81,7 +81,7 @@ def _has_helpers(module: ir.Module) -> bool:
         return False
     ops = walk(module.operation)
     foreign = {name for name in {op.name for op in ops} if not module.context.is_registered_operation(name)}
-    return not (foreign and any(op.name in foreign and "@" in foreign_text(op) for op in ops))
+    return not (foreign and any(op.name in foreign and symbols_used(op) for op in ops))
 
 
 def _trim(function: ir.Operation, calls: list[ir.Operation]) -> int:

@@ -6,6 +6,7 @@ from jaxlib.mlir import ir
 
 from stablehlo_translate.ir import (
     Value,
+    attributes_of,
     constant_value,
     defining_op,
     dense_from_numpy,
@@ -125,16 +126,4 @@ def arrays(**lists: Iterable[int]) -> dict[str, ir.Attribute]:
 
 def settings_of(op: ir.Operation) -> object:
     """Something hashable that is equal for two ops of one name and type if their attributes are."""
-    if op.context.is_registered_operation(op.name):
-        return tuple(op.attributes.items())
-    return foreign_text(op)
-
-
-def foreign_text(op: ir.Operation) -> str:
-    """An unregistered op as text: the bindings cannot list its `<{properties}>` in any other way."""
-    # Printing the op where it stands would number the whole function.
-    copy = op.clone(ip=False).operation
-    try:
-        return str(copy.get_asm(print_generic_op_form=True, use_local_scope=True, skip_regions=True))
-    finally:
-        copy.erase()
+    return tuple(attributes_of(op).items())

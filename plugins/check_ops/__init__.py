@@ -11,7 +11,7 @@ from ..legalize import ShapeOptions, ShardingOptions, WeightOptions
 from ..split import BundleOptions, OpFilters, is_bundle_set
 from .folders import is_reduction, is_report
 
-__all__ = ["BackendOptions", "CheckOptions"]
+__all__: list[str] = []
 
 
 @dataclass(frozen=True)

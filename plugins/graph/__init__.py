@@ -8,7 +8,7 @@ from stablehlo_translate import FromPrograms, UsageError, hookimpl, option
 
 from ..dialects import FRONT_END_DIALECTS, TEST_DIALECTS
 
-__all__ = ["GraphOptions"]
+__all__: list[str] = []
 
 INSTALL_HINT = "pip install 'stablehlo-translate[viewer]'"
 _DEFAULT_RADIUS = 3

@@ -1,12 +1,10 @@
 """The translation."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 
 from stablehlo_translate import Program, ProgramsCall, TranslateError, UsageError
 
+from ..collector import paused_collector
 from . import INSTALL_HINT, GraphOptions
 from .dot import to_dot, to_svg
 from .explorer import collection_of, to_json
@@ -32,7 +30,7 @@ _MODULES_NEEDED = {"html": "model_explorer", "svg": "pygraphviz"}
 def run(call: ProgramsCall) -> bytes | str:
     options = call.options(GraphOptions)
     format_ = _format(call)
-    with _without_cycle_collector():
+    with paused_collector():
         steps = _steps(call)
         if format_ == "json":
             return to_json(collection_of(steps, options.graph_color)) + "\n"
@@ -76,15 +74,3 @@ def _step(program: Program) -> Step:
     for graph in graphs:
         assign_scopes(graph)
     return Step(program.name, program.label, graphs)
-
-
-@contextmanager
-def _without_cycle_collector() -> Iterator[None]:
-    """It would scan our many small objects again and again, and none of them is garbage yet."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -6,7 +6,7 @@ from stablehlo_translate import FromProgram, hookimpl, option
 
 from ..dialects import FRONT_END_DIALECTS, TEST_DIALECTS
 
-__all__ = ["InspectOptions"]
+__all__: list[str] = []
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from stablehlo_translate import FromProgram, UsageError, hookimpl, option
 from ..dialects import FRONT_END_DIALECTS, TEST_DIALECTS
 from ..legalize import ShapeOptions, WeightOptions
 
-__all__ = ["EntryOptions", "InputOptions", "InterpretOptions"]
+__all__ = ["EntryOptions", "InputOptions"]
 
 
 @dataclass(frozen=True)

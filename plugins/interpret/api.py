@@ -1,16 +1,8 @@
-"""What other plugins may use of this one."""
+"""What other built-in plugins use of this one. It has no `__all__`: it is not public."""
 
-from .arguments import inputs_for
-from .generating import generate_inputs
-from .stepping import branch_taken, group_leaves
-from .tensor_files import load_tensors, save_tensors, tensors_as_bytes
-
-__all__ = [
-    "branch_taken",
-    "generate_inputs",
-    "group_leaves",
-    "inputs_for",
-    "load_tensors",
-    "save_tensors",
-    "tensors_as_bytes",
-]
+from .arguments import inputs_for as inputs_for
+from .generating import generate_inputs as generate_inputs
+from .stepping import branch_taken as branch_taken
+from .stepping import group_leaves as group_leaves
+from .tensor_files import load_tensors as load_tensors
+from .tensor_files import save_tensors as save_tensors

@@ -7,7 +7,7 @@ from stablehlo_translate import Transform, hookimpl, option
 
 from ..dialects import FRONT_END_DIALECTS
 
-__all__ = ["LegalizeOptions", "ShapeOptions", "ShardingOptions", "WeightOptions"]
+__all__ = ["ShapeOptions", "ShardingOptions", "WeightOptions"]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from stablehlo_translate import FromProgram, ToProgram, UsageError, hookimpl, op
 from ..dialects import FRONT_END_DIALECTS
 from ..legalize import ShardingOptions, WeightOptions
 
-__all__ = ["SERIALIZE_GROUPS", "DeserializeOptions", "SerializeOptions"]
+__all__ = ["SerializeOptions"]
 
 _NAMED_TARGETS = ("current", "minimum", "4-weeks", "12-weeks", "oldest")
 

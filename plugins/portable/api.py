@@ -1,6 +1,4 @@
-"""What other plugins may use of this one."""
+"""What other built-in plugins use of this one. It has no `__all__`: it is not public."""
 
-from .serializing import prepare, serialize
-from .versions import Requirement, requirement_of
-
-__all__ = ["Requirement", "prepare", "requirement_of", "serialize"]
+from .serializing import serialize as serialize
+from .versions import requirement_of as requirement_of

@@ -43,7 +43,7 @@ def serialize(call: Call, program: Program) -> bytes:
         require_weights(call, program)
         ops = walk(module.operation)
     if not options.allow_other_dialects:
-        prepare(module, ops)
+        _prepare(module, ops)
     del ops
     if options.expand_new_ops:
         lowest = target or resolve_target("minimum")
@@ -61,7 +61,7 @@ def serialize(call: Call, program: Program) -> bytes:
             raise _explain(spare, target, said) from None
 
 
-def prepare(module: ir.Module, ops: list[ir.Operation]) -> None:
+def _prepare(module: ir.Module, ops: list[ir.Operation]) -> None:
     """Lower what VHLO cannot hold, or say why that is not possible. `ops` are all the module's."""
     names = {op.name for op in ops}
     foreign = {name for name in names if not name.startswith(("stablehlo.", "func.", "builtin.module"))}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stablehlo_translate import FromSource, Reader, hookimpl, option
 
-__all__ = ["DumpOptions", "ExportOptions"]
+__all__: list[str] = []
 
 _DIALECTS = ("stablehlo", "vhlo", "func", "quant")
 

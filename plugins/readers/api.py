@@ -1,5 +1,3 @@
-"""What other plugins may use of this one."""
+"""What other built-in plugins use of this one. It has no `__all__`: it is not public."""
 
-from .formats import artifact_version
-
-__all__ = ["artifact_version"]
+from .formats import artifact_version as artifact_version

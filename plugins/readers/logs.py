@@ -1,5 +1,6 @@
 """Reads the programs in a compiler's log."""
 
+import io
 import re
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ def claims(source: Source) -> bool:
         return False
     if not any(map(source.contains, _SIGNS)):
         return False
-    text = source.read().decode(errors="replace")
+    text = io.TextIOWrapper(io.BytesIO(source.read()), "utf-8", "replace").read()
     first = next(find_dumps(text), None)
     return first is not None and not _is_a_program_with_a_flaw(text, first)
 

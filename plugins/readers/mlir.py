@@ -29,7 +29,8 @@ def read(call: SourceCall) -> list[Program]:
 
 def _parse_text(call: SourceCall) -> tuple[ir.Module, tuple[str, ...]]:
     try:
-        return call.parse(), ()
+        is_empty = not call.source.part and not call.source.head
+        return call.parse(), ("the input is empty, which is a module with nothing in it",) * is_empty
     except TranslateError as error:
         if not re.search("dense array attribute|in property conversion", str(error)):
             raise

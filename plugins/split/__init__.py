@@ -10,17 +10,10 @@ from ..dialects import FRONT_END_DIALECTS
 from ..interpret import EntryOptions, InputOptions
 from ..legalize import ShapeOptions
 from ..portable import SERIALIZE_GROUPS
-from .folders import holds_only_bundles, is_bundle_set
+from .folders import holds_only_bundles as holds_only_bundles
+from .folders import is_bundle_set as is_bundle_set
 
-__all__ = [
-    "BundleOptions",
-    "OpFilters",
-    "SplitOptions",
-    "StableHLOOp",
-    "holds_only_bundles",
-    "is_bundle_set",
-    "split",
-]
+__all__ = ["StableHLOOp", "split"]
 
 
 @dataclass(frozen=True)

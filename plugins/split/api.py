@@ -1,8 +1,6 @@
-"""What other plugins may use of this one."""
+"""What other built-in plugins use of this one. It has no `__all__`: it is not public."""
 
-from .bundle_set import BundleSet
-from .bundles import why_not_alone
-from .filters import selects
-from .folders import BUNDLE_ID
-
-__all__ = ["BUNDLE_ID", "BundleSet", "selects", "why_not_alone"]
+from .bundle_set import BundleSet as BundleSet
+from .bundles import why_not_alone as why_not_alone
+from .filters import selects as selects
+from .folders import BUNDLE_ID as BUNDLE_ID

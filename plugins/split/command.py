@@ -1,13 +1,12 @@
 """The `--split` translation."""
 
-import gc
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 
 from stablehlo_translate import FolderCall, UsageError
 
+from ..collector import paused_collector
 from . import SplitOptions
 from .bundle_set import BundleSet
 
@@ -24,7 +23,7 @@ def run(call: FolderCall) -> None:
         _refuse(call, _ONLY_FOR_DATA, "--with-data")
     if options.bundle_format != "artifact":
         _refuse(call, _ONLY_FOR_ARTIFACTS, "--bundle-format=artifact")
-    with call.new_folder() as folder, nullcontext() if options.with_data else _no_garbage_collection():
+    with call.new_folder() as folder, nullcontext() if options.with_data else paused_collector():
         bundles = BundleSet(call, folder, options)
         call.each(bundles.add)
         bundles.finish()
@@ -54,15 +53,3 @@ def _table(bundles: BundleSet, folder: str) -> str:
     lines = [f"{'kind':<{width}} {'ops':>8} {'distinct':>9}"]
     lines += (f"{name:<{width}} {count:>8,} {unique:>9,}" for name, count, unique in (*rows, total))
     return "\n".join([*lines, f"wrote {len(bundles.bundles):,} bundle(s) to {folder}"])
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Tracing makes many objects and no garbage, and the collector would scan them over and over."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

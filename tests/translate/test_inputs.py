@@ -50,7 +50,8 @@ def test_a_missing_input_is_named():
 
 
 def test_empty_input_is_an_empty_module():
-    assert cli("--deserialize").out == "module {\n}\n"
+    done = cli("--deserialize")
+    assert (done.out, "note: the input is empty" in done.err) == ("module {\n}\n", True)
 
 
 def test_chunks_keep_their_line_numbers_and_later_ones_still_run():

@@ -32,9 +32,9 @@ def prefixed(text, prefix):
 
 
 @pytest.mark.parametrize("prefix", PREFIXES)
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_dumps_are_listed_and_picked(prefix, newline):
-    log = prefixed(LOG, prefix).replace("\n", newline)
+    log = prefixed(LOG, prefix).replace("\n", newline).encode()
     assert [line.split()[2:5] for line in translate(log, "list-dumps").text.splitlines()] == [
         ["2", "Before", "Inliner"],
         ["12", "After", "CSE"],
