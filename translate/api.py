@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from .diagnostics import Diagnostic, TranslateError, UsageError
@@ -59,7 +58,7 @@ def translate(
     sources = [as_source(each) for each in (programs if isinstance(programs, list | tuple) else [programs])]
     if not sources:
         raise UsageError("name at least one input")
-    plan = Plan(registry or Registry(), translations, options, None if output is None else Path(output))
+    plan = Plan(registry or Registry(), translations, options, output)
     events: list[Event] = list(plan.registry.warnings)
     data = io.BytesIO()
     driver = Driver(

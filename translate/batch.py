@@ -27,7 +27,7 @@ SUMMARY_VERSION = 1
 def run_batch(driver: "Driver", inputs: Sequence[Input], scratch: Path, *, is_batch: bool) -> None:
     plan, output = driver.plan, driver.plan.output
     batching = plan.options(Batching)
-    folder = output if output and (is_batch or output.is_dir()) else None
+    folder = output if output and (is_batch or plan.output_is_folder) else None
     if folder and outputs.is_stream(folder):
         folder = None
     if batching.summary:

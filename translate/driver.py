@@ -55,14 +55,14 @@ class Driver:
             if output is None:
                 raise UsageError(f"--{last.name} writes a folder: name it with -o DIR")
             outputs.check_folder(output, last.owns_folder, last.name)
-        elif output and not is_batch and not output.is_dir():
+        elif output and not is_batch and not plan.output_is_folder:
             outputs.check_file(output)
         with outputs.scratch_for(output) as scratch:
             inputs = gather(sources, plan, scratch, self.report)
             plan.has_several_inputs = len(inputs) > 1
             if plan.merges:
                 self._merge(inputs, scratch)
-            elif is_batch or (output and output.is_dir()) or plan.options(Batching) != Batching():
+            elif is_batch or plan.output_is_folder or plan.options(Batching) != Batching():
                 from .batch import run_batch
 
                 run_batch(self, inputs, scratch, is_batch=is_batch)

@@ -1,5 +1,6 @@
 """A checked request: which translations run, with which options."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,13 @@ class Plan:
         registry: Registry,
         names: Sequence[str],
         values: Mapping[str, object],
-        output: Path | None = None,
+        output: str | os.PathLike[str] | None = None,
     ) -> None:
         self.registry = registry
-        self.output = output
+        self.output = None if output is None else Path(output)
+        self.output_is_folder = str(output).endswith("/") or (
+            self.output is not None and self.output.is_dir()
+        )
         self.has_several_inputs = False
         self.stages: list[Translation[Any, Any]] = [registry.translation(name) for name in names]
         for stage in self.stages[:-1]:

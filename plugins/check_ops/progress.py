@@ -1,6 +1,7 @@
 """Results that are already in the output folder: of a finished run, and of an interrupted one."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,14 +20,14 @@ class Journal:
 
     def __init__(self, folder: Path, flags: list[str], *, resume: bool) -> None:
         self._path = folder / JOURNAL
-        self._flags = flags
+        self._flags = _verdict_flags(flags)
         self._is_open = False
         self.interrupted: Results = self._read_journal() if resume else {}
         self.finished: Results = {}
         if resume and (folder / "report.json").exists():
             report = read_report(folder)
             # The journal of a newer run may lie beside an older report, which then does not count.
-            if list(report.flags) == flags:
+            if _verdict_flags(report.flags) == self._flags:
                 self.finished = {result.id: result for result in report.results}
             elif not self.interrupted:
                 raise self._refusal(list(report.flags))
@@ -57,3 +58,8 @@ class Journal:
     def _refusal(self, earlier: list[str]) -> TranslateError:
         message = f"cannot resume: those results are for {' '.join(earlier)}, not {' '.join(self._flags)}"
         return TranslateError(message, hint="use the same flags, or leave out --resume")
+
+
+def _verdict_flags(flags: Iterable[str]) -> list[str]:
+    """More time is a common reason to rerun an op, and changes no other verdict."""
+    return [flag for flag in flags if not flag.startswith("--timeout=")]

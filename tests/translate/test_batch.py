@@ -58,6 +58,11 @@ def test_the_tree_is_mirrored_and_a_bad_file_does_not_stop_the_rest(tmp_path):
     assert (bad["status"], "oops" in bad["error"], "jaxlib" in summary["versions"]) == ("failed", True, True)
 
 
+def test_a_trailing_slash_makes_a_batch_of_one(tmp_path, negate):
+    cli("--serialize", negate, "-o", f"{tmp_path}/new/")
+    assert list(files(tmp_path / "new")) == ["negate.mlirbc"]
+
+
 def test_bytes_do_not_depend_on_jobs_or_on_the_caller(tmp_path):
     source = tree(tmp_path / "in", *(f"{index}.mlir" for index in range(6)))
     cli("--serialize", source, "-o", tmp_path / "one", "--jobs=1")

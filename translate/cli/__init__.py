@@ -73,7 +73,7 @@ def _run(argv: Sequence[str], console: Console) -> int:
         return _SUCCESS
     if not arguments.translations:
         raise UsageError("name a translation, such as --serialize", hint="translate --help lists them")
-    output = None if arguments.output == "-" else Path(arguments.output)
+    output = None if arguments.output == "-" else arguments.output
     plan = Plan(registry, arguments.translations, arguments.values, output)
     sources = [STDIN if name == "-" else source_at(name) for name in arguments.inputs or ["-"]]
     driver = Driver(plan, "fork", console.show, console.stream)

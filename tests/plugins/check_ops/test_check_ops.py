@@ -108,7 +108,7 @@ def test_an_interrupted_run_resumes_and_a_rerun_keeps_the_rest(faulty, chain, tm
         "abs": "PASSED",
         "tanh": "PASSED",
     }
-    assert cli(*words, "--resume", "--op=tanh", env=faulty()).returncode == 1
+    assert cli(*words, "--resume", "--op=tanh", "--timeout=99", env=faulty()).returncode == 1
     assert cli(*words, "--resume", "--op=floor", env=faulty()).returncode == 0
     assert (len(calls(tmp_path)), list(statuses(tmp_path / "r").values())) == (7, ["PASSED"] * 4)
 
