@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from .diagnostics import Diagnostic, Severity, TranslateError, UsageError
 from .driver_options import Parsing
 from .events import Activity, Printed, Progress
+from .limits import bytecode_deadline
 from .options import Options
 from .outputs import replacing_folder
 from .registry import Registry
@@ -115,8 +116,10 @@ class SourceCall(Call):
         # The engine cannot admit one unregistered dialect without all, so it admits none unless needed.
         admitted = context.allow_unregistered_dialects
         context.allow_unregistered_dialects = parsing.allow_unregistered_dialect or bool(generic)
+        is_guarded = source.is_binary and self._pipeline.supervised
         try:
-            module = parse_module(source, context, explicit=parsing.no_implicit_module)
+            with bytecode_deadline(source.size) if is_guarded else nullcontext():
+                module = parse_module(source, context, explicit=parsing.no_implicit_module)
         finally:
             context.allow_unregistered_dialects = admitted
         self.op_names = {op.name for op in walk(module.operation)}

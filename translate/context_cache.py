@@ -19,7 +19,7 @@ class ContextCache:
         self._bytes_seen = 0
 
     def context_for(self, source: Source, key: Hashable, make: Callable[[], "ir.Context"]) -> "ir.Context":
-        size = len(source.content or b"") or (source.path.stat().st_size if source.path else 0)
+        size = source.size
         # A context renames a resource whose name it has seen, and outputs must not depend on their turn.
         if size > _SMALL_FILE or source.is_folder or source.is_binary or source.contains(b"resource"):
             return make()

@@ -173,7 +173,9 @@ class Driver:
         isolation = self._isolation
         if isolation == "none" and workers != Workers():
             isolation = "spawn"
-        function = partial(run_task, self.plan, ContextCache() if most_jobs > 1 else None)
+        function = partial(
+            run_task, self.plan, ContextCache() if most_jobs > 1 else None, supervised=isolation != "none"
+        )
         return run_tasks(function, tasks, replace(workers, jobs=jobs), emit, isolation=isolation)
 
 

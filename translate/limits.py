@@ -1,11 +1,17 @@
 """Limits on inputs, well above anything real, so that a wild one is refused at once."""
 
 import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from .diagnostics import TranslateError
 
 MAX_NESTING = 1000
 """Open brackets at one point of a text. The engine's parser recurses, and overflows its stack."""
+
+_SECONDS_FOR_ANY_BYTECODE = 5
+_SLOWEST_BYTES_PER_SECOND = 200_000
 
 
 def memory_size() -> int:
@@ -20,3 +26,16 @@ def check_size(size: int, what: str = "the input") -> None:
             f"{what} is {size / 2**30:,.1f} GiB, past the limit, which is this machine's "
             f"memory ({memory_size() / 2**30:.1f} GiB)"
         )
+
+
+@contextmanager
+def bytecode_deadline(size: int) -> Iterator[None]:
+    """Kill this worker if it spins, as the engine does on some damaged bytecode.
+
+    Python cannot interrupt native code, so this leaves it to the default action of SIGPROF.
+    """
+    signal.setitimer(signal.ITIMER_PROF, _SECONDS_FOR_ANY_BYTECODE + size / _SLOWEST_BYTES_PER_SECOND)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)

@@ -37,10 +37,13 @@ class Finished(NamedTuple):
     seconds: float = 0.0
 
 
-def run_task(plan: Plan, contexts: ContextCache | None, task: Task, emit: Emit) -> Finished:
+def run_task(
+    plan: Plan, contexts: ContextCache | None, task: Task, emit: Emit, *, supervised: bool
+) -> Finished:
     """Run the chain. Whatever goes wrong is emitted as a diagnostic."""
     started = time.perf_counter()
     pipeline = Pipeline(plan, emit, task.crashed, contexts)
+    pipeline.supervised = supervised
     try:
         with pipeline.blaming(None):
             data = pipeline.write(pipeline.run(task), task.destination)
@@ -64,6 +67,8 @@ class Pipeline:
         self.plan = plan
         self.emit = emit
         self.contexts = contexts
+        self.supervised = False
+        """Whether this process is a worker, which may be killed for its input's sake."""
         self._crashed = crashed or {}
         self._activity = Activity("starting", "")
         self._known_warnings = len(plan.registry.warnings)

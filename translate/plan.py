@@ -30,7 +30,7 @@ class Plan:
         self.has_several_inputs = False
         self.stages: list[Translation[Any, Any]] = [registry.translation(name) for name in names]
         for stage in self.stages[:-1]:
-            if stage.takes == "programs":
+            if stage.takes == "programs" or stage.is_final:
                 raise UsageError(f"--{stage.name} gives no program, so it must be the last translation")
 
         groups: list[type] = [Parsing, Workers]

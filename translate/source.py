@@ -29,6 +29,11 @@ class Source:
     def is_folder(self) -> bool:
         return self.content is None and self.path is not None and self.path.is_dir()
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.path.stat().st_size if self.content is None and self.path else len(self.content or b"")
+
     def open(self) -> BinaryIO:
         if self.content is None and self.path is not None and not self.is_folder:
             return self.path.open("rb")

@@ -44,6 +44,8 @@ class Translation(Generic[CallT, ResultT]):
     """Take the program as it was stored (VHLO, MHLO) rather than as StableHLO."""
     suffix: str | Callable[[Options], str] = ".mlir"
     """The ending of its output files in a batch."""
+    is_final: bool = False
+    """Whether its output is no program, so that no translation can follow it."""
     owns_folder: Callable[[Path], bool] | None = None
     """For `ToFolder`: whether it wrote this folder, and so may replace it."""
     reads_folder: Callable[[Path], bool] | None = None

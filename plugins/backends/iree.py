@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablehlo_translate import Compilation, Executable, TranslateError
-from stablehlo_translate.ir import dtype_of, entry_function, signature_of
+from stablehlo_translate.ir import dtype_of, entry_function, signature_of, walk
+
+from ..legalize.api import drop_shardings, is_sharded
 
 _TARGETS = ("llvm-cpu", "vmvx")
 _FLAGS = (
@@ -31,6 +33,9 @@ def compile(compilation: Compilation) -> Executable:
     devices(compilation.variant)
     compiler, runtime = _iree()
     module = compilation.module
+    if is_sharded(walk(module.operation)):
+        # IREE has no Shardy, and JAX leaves its marks even on programs for one device.
+        drop_shardings(module)
     signature = signature_of(entry_function(module))
     result_dtypes = [dtype_of(each) for each in signature.results]
     # IREE names the entry after the module.

@@ -25,18 +25,16 @@ from stablehlo_translate.ir import (
 from ..legalize.api import inline_blobs, lower_quantized, lower_to_stablehlo
 
 _MOST_HOST_DEVICES = 256
-_NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv")}
+_NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv")} | {
+    "interpreter.run_parallel"
+}
 _NATIVE = {"builtin", "func", "stablehlo", "chlo", "sdy"}
 
 
-def _unsupported(ops: Sequence[ir.Operation]) -> ir.Operation | None:
-    """The first op that would wait for ever for a host, or call into a Python process that is gone."""
-    for op in ops:
-        if op.name in _NEEDS_A_HOST or op.name == "interpreter.run_parallel":
-            return op
-        if op.name == "stablehlo.custom_call" and "python" in string_attribute(op, "call_target_name"):
-            return op
-    return None
+def is_python_callback(op: ir.Operation) -> bool:
+    if op.name != "stablehlo.custom_call":
+        return False
+    return re.search("python_.*callback", string_attribute(op, "call_target_name")) is not None
 
 
 def devices(platform: str) -> int:
@@ -82,10 +80,14 @@ def _prepare(module: ir.Module) -> list[ir.Operation]:
         lower_to_stablehlo(module)
     lower_quantized(module)
     ops = walk(module.operation)
-    if op := _unsupported(ops):
-        raise error_at(
-            op, f"XLA cannot run '{string_attribute(op, 'call_target_name') or op.name}' without its host"
-        )
+    for op in ops:
+        # These would wait for ever, or call through a stale pointer.
+        if op.name in _NEEDS_A_HOST:
+            raise error_at(op, f"XLA cannot run '{op.name}' here: nothing is at the other end")
+        if is_python_callback(op):
+            raise error_at(
+                op, "this calls back into the Python process that traced the program, which is gone"
+            )
     if any(each.startswith("lapack_") for each in targets):
         from jaxlib import lapack
 
@@ -97,15 +99,24 @@ def _prepare(module: ir.Module) -> list[ir.Operation]:
         if name in main.attributes:
             del main.attributes[name]
     signature = signature_of(main)
-    if mesh := next((op for op in ops if op.name == "sdy.mesh" and devices_needed(module) > 1), None):
+    if devices_needed(module) > 1:
+        if "xla.sdy.meshes" in str(module.operation.attributes.get("mhlo.frontend_attributes")):
+            message = "these shardings are Shardy's in their encoding for HLO, which XLA will not take back"
+            hint = "run the original program, or export it after --legalize --drop-shardings"
+            raise error_at(main, message, hint=hint)
         # Left open, they would be sharded after their neighbours.
+        mesh = next((op for op in ops if op.name == "sdy.mesh"), None)
         main.attributes["arg_attrs"] = _replicated(signature.inputs, mesh)
         main.attributes["res_attrs"] = _replicated(signature.results, mesh)
     check_size(sum(map(byte_size, (*signature.inputs, *signature.results))), "the data of the program")
     return ops
 
 
-def _replicated(types: list[ir.Type], mesh: ir.Operation) -> ir.ArrayAttr:
+def _replicated(types: list[ir.Type], mesh: ir.Operation | None) -> ir.ArrayAttr:
+    if mesh is None:
+        return ir.ArrayAttr.get(
+            [ir.DictAttr.get({"mhlo.sharding": ir.StringAttr.get("{replicated}")})] * len(types)
+        )
     name = ir.FlatSymbolRefAttr.get(string_attribute(mesh, "sym_name"))
     shardings = (f"#sdy.sharding<{name}, [{', '.join(['{}'] * len(shape_of(each)))}]>" for each in types)
     return ir.ArrayAttr.get(

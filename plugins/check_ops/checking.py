@@ -50,6 +50,8 @@ def run(call: FolderCall) -> None:
     fixed = mark_known(report.results, known)
     write_report(call, report, bundles)
     call.print(as_text(summary(report, fixed, call.output)))
+    if not judge.compares:
+        call.report("no numbers were compared: an op passes if the backend reports no error")
     if new := sum(has_failed(each) and not each.known_failure for each in report.results):
         call.report(f"{new} op(s) failed" + " that are not known failures" * bool(known), "error")
 

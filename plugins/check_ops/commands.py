@@ -6,11 +6,13 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 
 from stablehlo_translate import TranslateError, UsageError
 
-_PLACEHOLDER = re.compile(r"\{(module|inputs|outputs)\}")
+_NAMES = ("module", "inputs", "outputs")
+_PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGKILL)
 
 
@@ -23,6 +25,10 @@ class Command:
         except ValueError as error:
             raise UsageError(f"cannot split --backend-command into words: {error}") from None
         self.placeholders = {name for word in self._words for name in _PLACEHOLDER.findall(word)}
+        for name in re.findall(r"(?<!\$)\{(\w+)\}", text):
+            # Other braces may be the command's own, but {output} would pass every op unjudged.
+            if name not in _NAMES and (near := get_close_matches(name.lower(), _NAMES, 1, 0.8)):
+                raise UsageError(f"--backend-command has {{{name}}}; did you mean {{{near[0]}}}?")
         if "module" not in self.placeholders:
             raise UsageError("--backend-command needs {module}, where the module's path goes")
 

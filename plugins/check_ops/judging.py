@@ -67,7 +67,7 @@ class Judge:
         wants = self._command.placeholders if self._command else {"inputs", "outputs"}
         self.needs_data = not options.compile_only and wants != {"module"}
         self.is_command = self._command is not None
-        self._compares = self.needs_data and "outputs" in wants
+        self.compares = self.needs_data and "outputs" in wants
 
     def verdicts(self, trials: Iterable[Trial]) -> Generator[Verdict, None, None]:
         """Try each in a worker. Close the generator, and the workers shut down."""
@@ -118,7 +118,7 @@ class Judge:
             return Verdict("RUN_ERROR", f"the bundle cannot be read: {_described(error)}")
         runs = self.needs_data and not trial.compile_only
         verdict = self._try_command(case, runs) if self._command else self._try_backend(case, runs)
-        lacks_data = case.inputs is None or (self._compares and case.expected is None)
+        lacks_data = case.inputs is None or (self.compares and case.expected is None)
         if verdict.status == "PASSED" and runs and lacks_data:
             return Verdict("SKIPPED", f"there is nothing to compare it with: {trial.no_data_reason}")
         return verdict
@@ -157,7 +157,7 @@ class Judge:
                 return Verdict("UNUSABLE", str(error))
             if failure:
                 return Verdict("CRASHED" if crashed else "RUN_ERROR" if runs else "COMPILE_ERROR", failure)
-            if not (runs and self._compares):
+            if not (runs and self.compares):
                 return Verdict("PASSED")
             if not paths["outputs"].exists():
                 return Verdict("RUN_ERROR", "the command exited with status 0, but did not write {outputs}")

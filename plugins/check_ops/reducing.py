@@ -10,7 +10,7 @@ from stablehlo_translate import FolderCall, Program, TranslateError, UsageError,
 from stablehlo_translate.ir import entry_function, walk
 
 from ..interpret import EntryOptions
-from ..interpret.api import inputs_for
+from ..interpret.api import drop_debug_callbacks, inputs_for
 from ..legalize import ShapeOptions, ShardingOptions
 from ..legalize.api import apply_shapes, drop_shardings, inline_blobs, inline_calls, require_weights
 from .candidates import Candidates
@@ -55,6 +55,7 @@ def _reduce(call: FolderCall, program: Program, judge: Judge, attempt: Callable[
         require_weights(call, program, entry)
         inline_blobs(walk(module.operation))
         inputs = inputs_for(call, module, entry, default_seed=0)
+    drop_debug_callbacks(call, module)
     main = entry_function(module, entry)
     inline_calls(module, composites=False, entry=main)
     candidates = Candidates(call, module, main)

@@ -55,6 +55,10 @@ def summary(report: report_pb2.Report, fixed: list[str], folder: Path) -> str:
         )
     if len(groups) > _GROUPS_SHOWN:
         lines.append(f"  and {len(groups) - _GROUPS_SHOWN} more kinds of failure")
+    skipped = [result for result in report.results if result.status == report_pb2.SKIPPED]
+    if skipped:
+        more = f" (and {len(skipped) - 1} more)" * (len(skipped) > 1)
+        lines.append(f"  SKIPPED {skipped[0].id}: {skipped[0].message}{more}")
     if fixed:
         lines.append(f"now fixed, so no longer known failures: {', '.join(fixed)}")
     return "\n".join([*lines, f"report: {folder / 'report.html'}"])

@@ -26,5 +26,6 @@ def register_translations() -> list[FromProgram]:
             (*FRONT_END_DIALECTS, *TEST_DIALECTS),
             [InspectOptions],
             suffix=lambda options: ".json" if options(InspectOptions).json else ".txt",
+            is_final=True,
         )
     ]

@@ -62,5 +62,6 @@ def register_translations() -> list[FromProgram]:
             (*FRONT_END_DIALECTS, *TEST_DIALECTS),
             [InterpretOptions, InputOptions, EntryOptions, ShapeOptions, WeightOptions],
             suffix=".txt",
+            is_final=True,
         )
     ]

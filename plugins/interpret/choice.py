@@ -13,6 +13,7 @@ from stablehlo_translate.ir import (
     constant_value,
     devices_needed,
     element_count,
+    element_type_name,
     functions_of,
     ops_in,
     shape_of,
@@ -27,9 +28,13 @@ MOST_STEPS = 500_000
 _STEPS_FOR_AN_OP = 10
 _ASSUMED_ITERATIONS = 1000
 _DEEPEST = 100
+_LONGEST_NARROW_SUM = 8
+_CONTRACTIONS = ("dot_general", "dot", "convolution", "dynamic_conv")
 
 
-def reason_for_xla(module: ir.Module, entry: ir.Operation, ops: Sequence[ir.Operation]) -> str:
+def reason_for_xla(
+    module: ir.Module, entry: ir.Operation, ops: Sequence[ir.Operation], *, has_checks: bool
+) -> str:
     """Why the reference engine will not do; empty if it will. `ops` are those that the engine must run."""
     if any(op.name == "interpreter.run_parallel" for op in ops):
         return ""
@@ -38,6 +43,10 @@ def reason_for_xla(module: ir.Module, entry: ir.Operation, ops: Sequence[ir.Oper
     lowerable = ("chlo.", "sdy.")
     if op := unsupported_by_reference([op for op in ops if not op.name.startswith(lowerable)]):
         return f"the reference engine cannot run '{name_of(op)}'"
+    # A program with checks was written against the reference engine's rounding.
+    if not has_checks and (op := next(filter(_is_long_narrow_sum, ops), None)):
+        element = element_type_name(op.result.type)
+        return f"the reference engine would round each step of the sum in '{op.name}' to {element}"
     steps = _Cost(module).of_region(entry, 0, 0)
     return f"the reference engine would take about {steps:,} steps" if steps > MOST_STEPS else ""
 
@@ -69,7 +78,7 @@ class _Cost:
         counts = [element_count(each.type) or 0 for each in (*op.results, *op.operands)]
         if not len(op.results) or op.name in CONSTANTS:
             return 0
-        if name in ("dot_general", "dot", "convolution", "dynamic_conv"):
+        if name in _CONTRACTIONS:
             return counts[0] * _contracted(op, name)
         if name in ("reduce_window", "select_and_scatter") and "window_dimensions" in op.attributes:
             window = math.prod(ir.DenseI64ArrayAttr(op.attributes["window_dimensions"]))
@@ -80,6 +89,18 @@ class _Cost:
         # CHLO's functions expand into dozens of ops.
         weight = 50 if op.name.startswith("chlo.") else max(1, inner // _STEPS_FOR_AN_OP)
         return _STEPS_FOR_AN_OP + elements * weight
+
+
+def _is_long_narrow_sum(op: ir.Operation) -> bool:
+    name = op.name.removeprefix("stablehlo.")
+    if name not in _CONTRACTIONS:
+        return False
+    element = ir.ShapedType(op.result.type).element_type
+    return (
+        isinstance(element, ir.FloatType)
+        and element.width < 32
+        and _contracted(op, name) > _LONGEST_NARROW_SUM
+    )
 
 
 def _contracted(op: ir.Operation, name: str) -> int:

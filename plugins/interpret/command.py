@@ -26,7 +26,8 @@ from ..legalize import ShapeOptions
 from ..legalize.api import apply_shapes, inline_blobs, inline_calls, lower_to_stablehlo, require_weights
 from . import EntryOptions, InterpretOptions
 from .arguments import inputs_for
-from .checks import name_of
+from .callbacks import drop_debug_callbacks
+from .checks import CHECKS, name_of
 from .choice import reason_for_xla
 from .divisions import risky_divisions
 from .formatting import format_value
@@ -47,11 +48,14 @@ def run(call: ProgramCall) -> str:
         call.one_of_several and (options.outputs or options.probe_output_dir)
     ):
         raise UsageError("--outputs and --probe-output-dir name one place, so they take one program")
+    if call.output and call.output.suffix in (".npz", ".npy"):
+        raise UsageError(f"-o takes the printed results; to store arrays, use --outputs={call.output}")
     backend = None if options.engine == "auto" else find_backend(call.registry, options.engine)
     taps = Taps(call, options.probe_output_dir)
     if not len(module.body.operations):
         return ""
     name_printed_values(module)
+    drop_debug_callbacks(call, module)
     require_weights(call, call.program, entry)
     if any(
         not (op.name.startswith(_RUNNABLE) or is_tap(op)) or "mhlo." in name_of(op)
@@ -95,7 +99,7 @@ def _execute(
         if op.name == "func.func" and not len(op.regions[0].blocks):
             raise error_at(op, "this function is called, but has no body")
     if backend is None:
-        reason = reason_for_xla(module, main, for_engine)
+        reason = reason_for_xla(module, main, for_engine, has_checks=any(name_of(op) in CHECKS for op in ops))
         backend = find_backend(call.registry, "xla" if reason else "reference")
         if reason:
             call.report(f"running on XLA, since {reason}")

@@ -42,7 +42,9 @@ def load_tensors(
     """The arrays in `files`, checked against `types`. `what` is "argument" or "result"."""
     arrays = [array for file in files for array in _read(file, names)]
     if len(arrays) != len(types):
-        raise TranslateError(wrong_count(len(arrays), types, what))
+        is_surplus = what == "argument" and len(arrays) > len(types)
+        hint = "jax.jit drops unused arguments unless keep_unused=True; --inspect shows those that are left"
+        raise TranslateError(wrong_count(len(arrays), types, what), hint=hint * is_surplus)
     return [
         _typed(array, type_, f"{what} {index}" + (f" ('{names[index]}')" if names and names[index] else ""))
         for index, (array, type_) in enumerate(zip(arrays, types, strict=True))

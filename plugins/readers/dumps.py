@@ -48,10 +48,16 @@ def find_dumps(text: str) -> Iterator[Dump]:
         first = " " * start.start() + ("" if header else line[start.start() :])
         body = _collect(first, (lines[each] for each in range(index + 1, len(lines))), prefix)
         if any(map(str.strip, body)):
-            yield Dump(
-                header[1] if header else first.strip().partition(",")[0][:40].rstrip("{ "), index + 1, body
-            )
+            yield Dump(header[1] if header else _title(body), index + 1, body)
         index += len(body)
+
+
+def _title(lines: list[str]) -> str:
+    """For a program without a header: how it names itself."""
+    names = (
+        re.match(r"\s*((?:module|func\.func(?: \w+)?) @[\w.$-]+|HloModule [\w.-]+)", line) for line in lines
+    )
+    return next((name[1] for name in names if name), "module")
 
 
 def _prefix_pattern(prefix: str, following: list[str]) -> re.Pattern[str] | None:

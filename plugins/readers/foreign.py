@@ -29,6 +29,12 @@ _KINDS = [
     (rb"BC\xc0\xde", "LLVM bitcode, not MLIR", "start from the StableHLO that it was compiled from"),
     (rb"version https://git-lfs", "a Git LFS pointer", "fetch the real file with 'git lfs pull'"),
     (rb"\s*<(?:!DOCTYPE|!doctype|html)", "a web page", "download the raw file"),
+    (rb"\s*<(?:\?xml|svg)", "XML or SVG", "name a StableHLO, VHLO or HLO program"),
+    (
+        rb'#!/|"""|(?:#[^\n]*\n|\s)*+(?:import \w|from [\w.]+ import )',
+        "a script",
+        "run it, and save the program that it exports",
+    ),
     (rb'\s*[{\[]\s*[{"]', "JSON", "name a StableHLO, VHLO or HLO program"),
 ]
 _UNKNOWN = (

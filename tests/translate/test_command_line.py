@@ -51,6 +51,8 @@ def test_response_file(tmp_path, negate):
         (["--serialize", "--verify-diagnostics=false"], "one of all, only-expected"),
         (["--serialize", "--jobs=0"], "must be above 0"),
         (["--split"], "-o DIR"),
+        (["--inspect", "--serialize"], "must be the last"),
+        (["--interpret", "-o", "results.npz"], "use --outputs=results.npz"),
         (["--split", "--serialize", "-o", "x"], "must be the last"),
     ],
 )

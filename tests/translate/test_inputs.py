@@ -111,7 +111,7 @@ def test_flipped_bits_never_kill_the_command(tmp_path):
         damaged = bytearray(artifact)
         damaged[bit // 8] ^= 1 << bit % 8
         (tmp_path / "in" / f"{bit}.mlirbc").write_bytes(damaged)
-    done = cli("--deserialize", tmp_path / "in", "-o", tmp_path / "out", "--timeout=30", "--memory-limit=4")
+    done = cli("--deserialize", tmp_path / "in", "-o", tmp_path / "out", "--memory-limit=4")
     assert done.returncode == 1
     assert " failed: " not in done.err, "an exception of ours, rather than a message about the file"
     for bit in chosen:

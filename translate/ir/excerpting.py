@@ -8,7 +8,8 @@ from .building import clone, create, new_function, rename_function, update_signa
 from .effects import PER_DEVICE
 from .walking import Value, body_of, defining_op, free_values, ops_in, string_attribute, symbols_used, walk
 
-_DEVICE_COUNTS = ("mhlo.num_partitions", "mhlo.num_replicas")
+# The last holds the meshes of a Shardy program that came through HLO.
+_ABOUT_DEVICES = ("mhlo.num_partitions", "mhlo.num_replicas", "mhlo.frontend_attributes")
 _UNNAMED = "not named yet"
 
 
@@ -66,7 +67,7 @@ class Excerpter:
             free = next(f"main_{n}" for n in range(len(carried) + 1) if f"main_{n}" not in carried)
             rename_function(module, carried["main"], free)
         ir.SymbolTable.set_symbol_name(main, "main")
-        for name in _DEVICE_COUNTS if is_distributed else ():
+        for name in _ABOUT_DEVICES if is_distributed else ():
             if name in self._source.operation.attributes:
                 module.operation.attributes[name] = self._source.operation.attributes[name]
 
@@ -79,7 +80,11 @@ class Excerpter:
 
 
 def _is_distributed(op: ir.Operation) -> bool:
-    if op.name in PER_DEVICE or op.name == "sdy.mesh":
+    if (
+        op.name in PER_DEVICE
+        or op.name == "sdy.mesh"
+        or "xla.sdy." in str(op.attributes.get("mhlo.frontend_attributes"))
+    ):
         return True
     return "devices=" in string_attribute(op, "mhlo.sharding") or "<mesh<" in str(
         op.attributes.get("in_shardings")

@@ -30,6 +30,8 @@ def died(exit_code: int, stderr: str) -> Outcome[ResultT]:
         return Outcome(None, f"exited with status {exit_code}", stderr)
     if "bad_alloc" in stderr or "out of memory" in stderr.lower():
         return Outcome(None, "ran out of memory", stderr)
+    if -exit_code == signal.SIGPROF:
+        return Outcome(None, "got stuck in damaged bytecode", stderr)
     if -exit_code == signal.SIGKILL:
         return Outcome(None, "was killed (SIGKILL, perhaps for lack of memory)", stderr)
     names = {each.value: each.name for each in signal.Signals}

@@ -7,12 +7,14 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
 import pebble
 
+from ..diagnostics import TranslateError
 from ..driver_options import Workers
 from ..events import Emit, Event
 from .outcome import Outcome, ResultT, TaskFunction, TaskT, ahead, died, timed_out
@@ -65,6 +67,10 @@ def run_in_pool(
                 return future.result()
             except TimeoutError:
                 return [(timed_out(workers.timeout, _last_words(logs, number)), [])]
+            except BrokenProcessPool as error:
+                raise TranslateError(
+                    f"the workers cannot start: {error}", hint="--jobs=1 shows why"
+                ) from None
             except pebble.ProcessExpired as error:
                 words = _last_words(logs, number)
                 if len(parcel) == 1:
@@ -101,10 +107,13 @@ def _initialize(function: TaskFunction[Any, Any], memory_limit: float | None, fo
     _function = function
     # The thread that started us ends with the pool, and to Linux we are orphans from then on.
     become_worker(memory_limit, signal.SIGTERM)
-    signal.signal(signal.SIGTERM, _exit_cleanly)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # Pebble would log a stop that arrives just now. Each task gets a log of its own.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     if forked:
         import_numpy_without_threads()
     warm_up(function)
+    signal.signal(signal.SIGTERM, _exit_cleanly)
 
 
 def _exit_cleanly(*_: object) -> None:

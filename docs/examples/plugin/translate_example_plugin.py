@@ -59,7 +59,9 @@ def compile_for_numpy(compilation: Compilation) -> Executable:
 @hookimpl
 def register_translations() -> list[FromProgram]:
     summary = "Count the StableHLO ops of each kind"
-    return [FromProgram("count-ops", summary, count_ops, ["chlo"], [CountOptions], suffix=".txt")]
+    return [
+        FromProgram("count-ops", summary, count_ops, ["chlo"], [CountOptions], suffix=".txt", is_final=True)
+    ]
 
 
 @hookimpl

@@ -26,3 +26,13 @@ def test_types_cross_the_boundary(element):
         for each in ("iree", "reference")
     )
     assert on_iree == expected
+
+
+def test_the_shardy_marks_of_a_program_for_one_device():
+    program = "sdy.mesh @none = <[]>\n" + main(
+        "%r = sdy.sharding_constraint %x <@none, [{}]> : tensor<2xf32>"
+    )
+    assert (
+        "[3.000000e+00, 3.000000e+00]"
+        in cli("--interpret", "--engine=iree", "--args=[dense<3.0> : tensor<2xf32>]", stdin=program).out
+    )

@@ -185,6 +185,7 @@ def test_a_backend_command(chain, tmp_path):
         ("--backend=xla:nope", "cannot see the platform 'nope'"),
         ("--backend-command=nope {module}", "cannot find the program"),
         ("--id=nope", "no bundle has the id"),
+        ("--backend-command=true {module} {output}", "did you mean {outputs}"),
     ],
 )
 def test_what_cannot_work_is_said_once(negate, tmp_path, flag, message):

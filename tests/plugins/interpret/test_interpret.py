@@ -90,6 +90,40 @@ def test_auto_says_when_it_takes_xla():
     assert "running on XLA" in translate(matmul(96), "interpret", seed=0).diagnostics[0].message
 
 
+def test_auto_does_not_sum_in_bf16_step_by_step():
+    body = "%r = stablehlo.dot_general %x, %x, contracting_dims = [0] x [0] : (tensor<1024xbf16>, tensor<1024xbf16>) -> tensor<bf16>"
+    program = main(body, "%x: tensor<1024xbf16>", "tensor<bf16>")
+    assert (
+        translate(program, "interpret", args="[dense<1.0> : tensor<1024xbf16>]").text
+        == "tensor<bf16> {1.024000e+03}\n"
+    )
+
+
+def test_debug_prints_are_skipped_and_other_callbacks_refused():
+    call = "stablehlo.custom_call @xla_ffi_python_cpu_callback(%x) {has_side_effect = true} : (tensor<2xf32>) -> "
+    result = translate(
+        main(f"{call}()\n  %r = stablehlo.abs %x : tensor<2xf32>"),
+        "interpret",
+        args="[dense<-1.0> : tensor<2xf32>]",
+    )
+    assert ("[1.000000e+00, 1.000000e+00]" in result.text, result.diagnostics[0].severity) == (
+        True,
+        "warning",
+    )
+    with pytest.raises(TranslateError, match="calls back into the Python process"):
+        translate(main(f"%r = {call}tensor<2xf32>"), "interpret", seed=0)
+
+
+def test_gspmd_shardings():
+    body = """%s = stablehlo.custom_call @Sharding(%x) {mhlo.sharding = "{devices=[2]<=[2]}"} : (tensor<2xf32>) -> tensor<2xf32>
+  %r = stablehlo.negate %s : tensor<2xf32>"""
+    program = f"module attributes {{mhlo.num_partitions = 2 : i32}} {{ {main(body)} }}"
+    assert (
+        "[-1.000000e+00, -2.000000e+00]"
+        in cli("--interpret", "--args=[dense<[1.0, 2.0]> : tensor<2xf32>]", stdin=program).out
+    )
+
+
 def test_the_entry_function():
     two = NEGATE.replace("@main", "@a") + NEGATE.replace("@main", "@b").replace("negate", "abs")
     assert (

@@ -145,6 +145,12 @@ def test_shardings_must_be_kept_or_dropped():
         ]
 
 
+def test_shardings_that_went_through_hlo_are_refused_and_do_not_crash():
+    program = f"module attributes {{mhlo.num_partitions = 2 : i32}} {{ {SHARDED} }}"
+    with pytest.raises(TranslateError, match="encoding for HLO"):
+        translate(program, "mlir-to-hlo", "interpret", seed=0, isolated=True)
+
+
 def test_blobs_are_inlined():
     program = SCALED + BLOB % f32(2, 3).tobytes().hex()
     assert run_on_xla(legalized(program), f32(1, 2))[0].tolist() == [2, 6]

@@ -62,6 +62,7 @@ def npz():
         (b"\x08\x08\x12\x07pytorch\x1a\x052.1.0:\x80\x01\x0a\x00", "ONNX"),
         (b"\x1c\0\0\0TFL3\0\0", "TFLite"),
         (npz(), "NumPy archive"),
+        (b"# Exports a model.\nimport jax\n", "a script"),
         (b"\x1f\x8b\x08\0", "compressed"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\x07\0\xfe\xff", "no kind that we read"),
