@@ -1,7 +1,7 @@
 import os
-import resource
 import signal
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -24,6 +24,12 @@ BIG = main(
 )
 
 
+def after(setup):
+    """The command, after some Python. Not `preexec_fn`, which can hang once JAX has started threads."""
+    script = f"import os, resource, signal, sys; {setup}; os.execv(sys.argv[1], sys.argv[1:])"
+    return [sys.executable, "-c", script, *COMMAND]
+
+
 def test_a_failure_leaves_the_output_as_it_was(tmp_path):
     output = tmp_path / "out"
     output.write_text("precious")
@@ -35,16 +41,12 @@ def test_a_failure_leaves_the_output_as_it_was(tmp_path):
 def test_a_write_that_fails_midway_loses_nothing(tmp_path, flag):
     (tmp_path / "big.mlir").write_text(BIG)
     (tmp_path / "out").write_text("precious")
-    done = cli(
-        flag,
-        "big.mlir",
-        "-o",
-        "out",
-        cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2),
+    limited = after("resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))")
+    done = subprocess.run(
+        [*limited, flag, "big.mlir", "-o", "out"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 1
-    assert "File too large" in done.err
+    assert "File too large" in done.stderr
     assert ((tmp_path / "out").read_text(), sorted(os.listdir(tmp_path))) == ("precious", ["big.mlir", "out"])
 
 
@@ -111,11 +113,10 @@ def test_an_interrupt_is_quiet_and_leaves_nothing(install, tmp_path, how, inputs
         (work / name).write_text(NEGATE)
     env = {**install(SLOW), "PID_FILE": str(pid_file), "TMPDIR": str(work)}
     process = subprocess.Popen(
-        [*COMMAND, "--slow", *names, "--jobs=2", "-o", "out"],
+        [*after("signal.signal(signal.SIGINT, signal.SIG_DFL)"), "--slow", *names, "--jobs=2", "-o", "out"],
         cwd=work,
         env=env,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_until(lambda: pid_file.exists() and pid_file.read_text())
     process.send_signal(how)
