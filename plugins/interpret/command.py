@@ -114,6 +114,9 @@ def _execute(
     if devices_needed(module) == 1:
         watched += filter(can_be_watched, divisions)
     unwatched = [op for op in divisions if op not in watched]
+    if unwatched:
+        message = "division by zero cannot be detected here; if it happens, the result is the engine's choice"
+        call.report(diagnostic_at(unwatched[0], message, "warning"))
     call.suspect(_likeliest_to_crash(main, for_engine, unwatched))
 
     body = body_of(main)

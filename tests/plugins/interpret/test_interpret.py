@@ -236,7 +236,9 @@ def test_a_division_by_zero_in_a_reducer_is_located_too():
     stablehlo.return %q : tensor<i32>
   }"""
     done = cli("--interpret", stdin=main(body, "", "tensor<i32>"))
-    assert (done.returncode, done.err[:10], "divided by zero" in done.err) == (1, "<stdin>:6:", True)
+    assert done.err.startswith("<stdin>:6:10: warning: division by zero cannot be detected here")
+    # Older engines die of it, and newer ones give -1.
+    assert (done.returncode == 1) == ("<stdin>:6:10: error: the engine crashed (SIGFPE)" in done.err)
 
 
 @needs_corpus
