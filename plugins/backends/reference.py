@@ -29,6 +29,7 @@ from stablehlo_translate.ir import (
 )
 
 from ..legalize.api import drop_shardings, inline_calls, is_sharded, lower_quantized, lower_to_stablehlo
+from ..readers.api import version_numbers
 from .boundary import wrap_main
 
 _SUPPORTED = """
@@ -52,8 +53,7 @@ _NEWER_SINCE = (1, 25)
 def unsupported_by_reference(ops: Sequence[ir.Operation]) -> ir.Operation | None:
     """The first of a lowered module's ops that would abort the interpreter."""
     names = f"{_SUPPORTED} {_LOWERED_FIRST}"
-    version = tuple(map(int, _stablehlo.get_current_version().split(".")))
-    if version >= _NEWER_SINCE:
+    if version_numbers(_stablehlo.get_current_version()) >= _NEWER_SINCE:
         names += f" {_NEWER}"
     known = {"builtin.module", "func.func", "func.call", "func.return", "interpreter.run_parallel"}
     if any(op.name == "interpreter.run_parallel" for op in ops):

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from jaxlib.mlir import ir
-from jaxlib.mlir._mlir_libs import _stablehlo
 
 from stablehlo_translate.ir import (
     CONSTANTS,
@@ -16,12 +15,12 @@ from stablehlo_translate.ir import (
     element_type_name,
     functions_of,
     ops_in,
-    shape_of,
     to_numpy,
 )
 
 from ..backends.api import unsupported_by_reference
 from .checks import name_of
+from .contractions import terms_summed
 
 MOST_STEPS = 500_000
 """The reference engine takes about as long for these as XLA takes to start."""
@@ -79,7 +78,7 @@ class _Cost:
         if not len(op.results) or op.name in CONSTANTS:
             return 0
         if name in _CONTRACTIONS:
-            return counts[0] * _contracted(op, name)
+            return counts[0] * terms_summed(op)
         if name in ("reduce_window", "select_and_scatter") and "window_dimensions" in op.attributes:
             window = math.prod(ir.DenseI64ArrayAttr(op.attributes["window_dimensions"]))
             return counts[0] * window * max(1, inner // _STEPS_FOR_AN_OP)
@@ -96,22 +95,7 @@ def _is_long_narrow_sum(op: ir.Operation) -> bool:
     if name not in _CONTRACTIONS:
         return False
     element = ir.ShapedType(op.result.type).element_type
-    return (
-        isinstance(element, ir.FloatType)
-        and element.width < 32
-        and _contracted(op, name) > _LONGEST_NARROW_SUM
-    )
-
-
-def _contracted(op: ir.Operation, name: str) -> int:
-    sizes = [size or 1 for size in shape_of(op.operands[1].type)]
-    if name == "dot_general":
-        axes = _stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
-        return math.prod(sizes[axis] for axis in axes.rhs_contracting_dimensions)
-    if name == "dot":
-        return math.prod(sizes[:1])
-    layout = _stablehlo.ConvDimensionNumbers(op.attributes["dimension_numbers"])
-    return math.prod(sizes) // sizes[layout.kernel_output_feature_dimension]
+    return isinstance(element, ir.FloatType) and element.width < 32 and terms_summed(op) > _LONGEST_NARROW_SUM
 
 
 def _iterations(loop: ir.Operation) -> int:

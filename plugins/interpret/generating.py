@@ -19,7 +19,6 @@ from stablehlo_translate.ir import (
     constant_value,
     defining_op,
     dtype_of,
-    element_count,
     functions_of,
     ops_in,
     shape_of,
@@ -28,6 +27,7 @@ from stablehlo_translate.ir import (
 )
 
 from ..backends.api import leaf_types
+from .contractions import terms_summed
 
 _DEFAULT_INTEGER_BOUND = 10
 
@@ -162,7 +162,7 @@ def _demands_of(op: ir.Operation) -> Iterator[tuple[Value, _Demand]]:
     if name in _NEEDS_POSITIVE:
         yield operands[_NEEDS_POSITIVE[name]], _Demand("positive")
     elif name in ("dot_general", "dot", "convolution"):
-        yield from _weight_demands(op, name)
+        yield from _weight_demands(op)
     elif name == "case":
         yield operands[0], _Demand("below", len(op.regions))
     elif name in ("dynamic_slice", "dynamic_update_slice"):
@@ -198,18 +198,9 @@ def _index_demands(op: ir.Operation, name: str) -> Iterator[tuple[Value, _Demand
         yield indices, _Demand("below", min(bounds))
 
 
-def _weight_demands(op: ir.Operation, name: str) -> Iterator[tuple[Value, _Demand]]:
+def _weight_demands(op: ir.Operation) -> Iterator[tuple[Value, _Demand]]:
     left, right = op.operands[0], op.operands[1]
-    if name == "convolution":
-        outputs = _stablehlo.ConvDimensionNumbers(op.attributes["dimension_numbers"])
-        fan_in = (element_count(right.type) or 0) // max(
-            1, _sizes(right)[outputs.kernel_output_feature_dimension]
-        )
-    elif name == "dot_general":
-        axes = _stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
-        fan_in = math.prod(_sizes(right)[axis] for axis in axes.rhs_contracting_dimensions)
-    else:
-        fan_in = math.prod(_sizes(right)[:1])
+    fan_in = terms_summed(op)
     yield right, _Demand("fan_in", fan_in)
     # In `W @ x` the weight is on the left, and what is on the right has been computed.
     while (earlier := defining_op(right)) and earlier.name.partition(".")[2] in _MOVES:

@@ -20,6 +20,8 @@ from stablehlo_translate.ir import (
     walk,
 )
 
+from ..readers.api import version_numbers
+
 _WINDOWS = {"4-weeks": "WEEK_4", "12-weeks": "WEEK_12"}
 _LAST_MINOR = 99
 """The engine takes any minor version of an earlier major one."""
@@ -43,9 +45,9 @@ def resolve_target(target: str) -> str:
         window = getattr(_stablehlo.StablehloCompatibilityRequirement, _WINDOWS[target])
         return _stablehlo.get_version_from_compatibility_requirement(window)
     target = {"current": highest, "minimum": lowest}.get(target, target)
-    if _numbers(target) > _numbers(highest):
+    if version_numbers(target) > version_numbers(highest):
         raise TranslateError(f"target version {target} is greater than current version {highest}")
-    if _numbers(target) < _numbers(lowest):
+    if version_numbers(target) < version_numbers(lowest):
         raise TranslateError(f"target version {target} is less than minimum supported {lowest}")
     return target
 
@@ -87,7 +89,7 @@ def _feature(op: ir.Operation, target: str) -> tuple[str, str] | None:
     for type_ in dict.fromkeys(leaf for value in values for leaf in flatten_type(value.type)):
         probe = ir.Module.create()
         create("func.return", at=body_of(new_function(probe, "probe", [type_])))
-        if _numbers(version := oldest_target(probe)) > _numbers(target):
+        if version_numbers(version := oldest_target(probe)) > version_numbers(target):
             return f"the type {type_.element_type if isinstance(type_, ir.ShapedType) else type_}", version
     if op.name in ("func.func", "builtin.module"):
         return None
@@ -128,10 +130,9 @@ def _refusal(versioned: ir.Module, target: str) -> Diagnostic | None:
 
 
 def _versions() -> list[str]:
-    lowest, highest = _numbers(_stablehlo.get_minimum_version()), _numbers(_stablehlo.get_current_version())
+    lowest, highest = (
+        version_numbers(_stablehlo.get_minimum_version()),
+        version_numbers(_stablehlo.get_current_version()),
+    )
     every = ((major, minor, 0) for major in range(highest[0] + 1) for minor in range(_LAST_MINOR + 1))
     return ["{}.{}.{}".format(*each) for each in every if lowest <= each <= highest]
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))

@@ -30,6 +30,10 @@ def artifact_version(source: Source) -> str:
     return match[1] if match else ""
 
 
+def version_numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
 def is_mlir_text(source: Source) -> bool:
     preamble = _PREAMBLE.match(source.head)
     assert preamble is not None

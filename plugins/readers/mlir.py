@@ -9,7 +9,7 @@ from jaxlib.mlir._mlir_libs import _stablehlo
 from stablehlo_translate import Diagnostic, Program, Source, SourceCall, TranslateError
 from stablehlo_translate.ir import run_passes
 
-from .formats import artifact_version, is_bytecode, producer_of
+from .formats import artifact_version, is_bytecode, producer_of, version_numbers
 
 
 def read(call: SourceCall) -> list[Program]:
@@ -54,7 +54,7 @@ def _parse_bytecode(call: SourceCall) -> tuple[ir.Module, tuple[str, ...]]:
 
 def _explain(source: Source, cause: str) -> Diagnostic:
     ours, theirs, producer = _stablehlo.get_current_version(), artifact_version(source), producer_of(source)
-    if theirs and _numbers(theirs) > _numbers(ours):
+    if theirs and version_numbers(theirs) > version_numbers(ours):
         unknown = re.search(r"'(vhlo\.\w+)'", cause)
         what = f"the op '{unknown[1]}'" if unknown else f"something ({cause})"
         message = f"this artifact is for StableHLO {theirs}, and uses {what} that our {ours} does not know"
@@ -72,7 +72,3 @@ def _explain(source: Source, cause: str) -> Diagnostic:
             "(stablehlo-translate --serialize, or jax.export) or as text"
         )
     return Diagnostic(message, file=source.name, hint=hint)
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
