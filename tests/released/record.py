@@ -37,10 +37,17 @@ def record(folder):
     )
     run("--inspect", "--json", "models/chain.mlir", "-o", "inspect.json")
 
+    run("--check-model", "--by=op", "models/chain.mlir", VALUES, ECHO_BACKEND, "-o", "model_report", status=1)
+    run("--reduce", "models/chain.mlir", VALUES, ECHO_BACKEND, "-o", "reduced")
+    run("--benchmark", "--backend=reference", "--rounds=1", "models/chain.mlir", "-o", "benchmark_report")
+    run("--split", "--by=layer", "--with-data", "layers.mlir", "-o", "by_layer")
+    run("--split", "layers.mlir", "-o", "by_op")
+    run("--diff", "--json", "models/chain.mlir", "models/narrow.mlir", "-o", "diff.json", status=1)
+
     words = [*COMMAND, "--check-ops", "models/chain.mlir", VALUES, ECHO_BACKEND, "-o", "interrupted"]
     with subprocess.Popen(words, cwd=folder, env={**os.environ, "STALL": "1"}) as process:
         log = folder / "interrupted/progress.jsonl"
-        wait_until(lambda: log.exists() and log.read_text().count("inputsHash") == 2)
+        wait_until(lambda: log.exists() and log.read_text().count("inputs_hash") == 2)
         process.terminate()
 
     ids = {op.op_id + f" in @{op.function}": op.bundle_id for op in split(folder / "kinds.mlir")}
@@ -50,6 +57,6 @@ def record(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        work = Path(shutil.copytree(HERE / "inputs", Path(name, "work")))
+        work = Path(shutil.copytree(HERE / "inputs", Path(name, "inputs")))
         record(work)
         shutil.copytree(work, HERE / sys.argv[1], ignore=shutil.ignore_patterns(*os.listdir(HERE / "inputs")))

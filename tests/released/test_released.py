@@ -9,7 +9,9 @@ import pytest
 from interface import breaks, describe
 from stablehlo_translate import TranslateError, translate
 from stablehlo_translate.plugins.split import split
+from stablehlo_translate.reports import kind_of
 from stablehlo_translate.schemas import read_manifest, read_report
+from stablehlo_translate.schemas.messages import as_fields
 from support import ECHO_BACKEND, arrays, cli
 
 HERE = Path(__file__).parent
@@ -23,6 +25,13 @@ def release(request, tmp_path, monkeypatch):
         shutil.copytree(HERE / folder, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+def with_folder(name):
+    """Runs a test on the releases that wrote this folder or file."""
+    return pytest.mark.parametrize(
+        "release", [path.parent.name for path in HERE.glob(f"*/{name}")], indirect=True
+    )
 
 
 def stored(name):
@@ -77,10 +86,58 @@ def is_within(old, new):
     ],
 )
 def test_every_stored_field_is_read(release, read, path):
-    from google.protobuf.json_format import MessageToDict
+    assert is_within(stored(path), as_fields(read(Path(path))))
 
-    flags = {"preserving_proto_field_name": True, "always_print_fields_with_no_presence": True}
-    assert is_within(stored(path), MessageToDict(read(Path(path)), **flags))
+
+@with_folder("model_report")
+@pytest.mark.parametrize(
+    ("folder", "kind"),
+    [("report", "check-ops"), ("model_report", "check-model"), ("benchmark_report", "benchmark")],
+)
+def test_each_kind_of_report_opens_whole_and_is_known(release, folder, kind):
+    report = read_report(Path(folder))
+    assert is_within(stored(f"{folder}/report.json"), as_fields(report))
+    assert kind_of(report) == kind
+    assert "no change" in translate([folder, folder], "diff").text
+
+
+@pytest.mark.slow
+@with_folder("model_report")
+@pytest.mark.parametrize(
+    ("folder", "words"),
+    [
+        ("report", ["--check-ops", "with_data", ECHO_BACKEND]),
+        ("model_report", ["--check-model", "--by=op", "models/chain.mlir", VALUES, ECHO_BACKEND]),
+        (
+            "benchmark_report",
+            ["--benchmark", "--backend=reference", "--time-margin=1e9", "models/chain.mlir"],
+        ),
+    ],
+)
+def test_each_kind_of_report_is_a_baseline_and_can_be_replaced(release, folder, words):
+    shutil.copytree(folder, "old")
+    done = cli(*words, "--baseline=old", "-o", folder)
+    assert (done.returncode, "no change since old" in done.out) == (0, True), done.out + done.err
+
+
+@pytest.mark.slow
+@with_folder("reduced")
+def test_a_culprit_is_reduced_and_a_reduced_program_fails_again(release):
+    assert cli("--reduce", "model_report", ECHO_BACKEND, "-o", "small").returncode == 0
+    assert "MISMATCH" in cli("--check-model", "--by=model", "reduced", ECHO_BACKEND, "-o", "again").out
+
+
+@with_folder("by_layer")
+@pytest.mark.parametrize("by", ["op", "layer"])
+def test_a_manifest_keeps_its_ids_and_its_wiring(release, by):
+    translate("layers.mlir", "split", by=by, with_data=by == "layer", output="new")
+    assert stored("new/manifest.json") == stored(f"by_{by}/manifest.json")
+
+
+@with_folder("diff.json")
+def test_a_diff_keeps_its_fields(release):
+    result = translate(["models/chain.mlir", "models/narrow.mlir"], "diff", json=True)
+    assert is_within(stored("diff.json"), json.loads(result.text))
 
 
 @pytest.mark.slow
