@@ -52,7 +52,7 @@ def read_report(path: Path) -> "report_pb2.Report":
     path = path / REPORT if path.is_dir() else path
     report = read_message(path, report_pb2.Report(), _VERSION)
     # Our other JSON files have a format_version too, and would pass for a report of nothing.
-    if not (report.backend or report.results or report.steps):
+    if not (report.kind or report.backend or report.results or report.steps):
         raise TranslateError(Diagnostic("this is not a report: it has no results", file=str(path)))
     return report
 

@@ -58,7 +58,7 @@ def _add(name: str, image: mmap.mmap, pool: Any, added: set[str]) -> bool:
     if name in added:
         return True
     file = next(_files_named(name, image), None)
-    if file is None or not all(_add(each, image, pool, added) for each in file.dependency):
+    if file is None or not all(_add(dependency, image, pool, added) for dependency in file.dependency):
         return False
     pool.Add(file)
     added.add(name)

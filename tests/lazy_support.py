@@ -10,18 +10,9 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _chlo, _jax_mlir_ext, _stablehlo
 
-from stablehlo_translate import (
-    FRONT_END_DIALECTS,
-    FromProgram,
-    TranslateError,
-    hookimpl,
-    translate,
-)
+from stablehlo_translate import FRONT_END_DIALECTS, FromProgram, TranslateError, hookimpl, translate
 from stablehlo_translate.core import limits
-from stablehlo_translate.ir import (
-    is_lazy,
-    walk,
-)
+from stablehlo_translate.ir import is_lazy, walk
 from stablehlo_translate.testing import registry_with
 
 CURRENT = _stablehlo.get_current_version()

@@ -1,8 +1,10 @@
+import json
 import re
 import runpy
 
 import pytest
 
+from interface import public_modules
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,8 +21,18 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_python_reference_is_current_and_explains_every_name():
+def test_the_python_reference_is_current_short_and_explains_every_name():
     script = runpy.run_path(str(ROOT / "docs/make_api.py"))
-    bare = [name for _, _, names in script["entries"]() for name, (_, _, text) in names.items() if not text]
-    assert bare == []
-    assert (ROOT / "docs/api.md").read_text() == script["reference"](), "run docs/make_api.py"
+    entries = [entry for task in script["TASKS"] for entry in script["entries"](task)]
+    assert [name for name, _, _, text in entries if not text] == []
+    assert len(entries) <= 140
+    for page, function in (("api.md", "reference"), ("older-names.md", "older_names")):
+        assert (ROOT / "docs" / page).read_text() == script[function](), "run docs/make_api.py"
+
+
+def test_a_name_is_public_only_if_it_is_in_the_reference_or_was_released():
+    script = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    known = {f"{module}:{name}" for task in script["TASKS"] for name, module, _, _ in script["entries"](task)}
+    for path in (ROOT / "tests/released").glob("*/interface.json"):
+        known.update(json.loads(path.read_text())["names"])
+    assert {f"{module.__name__}:{name}" for module in public_modules() for name in module.__all__} == known

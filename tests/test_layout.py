@@ -1,11 +1,12 @@
-"""Imports point down the layers, and plugins use only what is public."""
+"""Imports point down the layers, and each idea has one home."""
 
 import ast
 import graphlib
-from importlib import import_module
+from collections import Counter
 
 import pytest
 
+from stablehlo_translate.compat import older_names
 from support import ROOT
 
 PACKAGE = "stablehlo_translate"
@@ -13,12 +14,15 @@ LAYERS = [
     ["core"],
     ["schemas"],
     ["ir", "workers", "reports"],
-    ["analysis", "tensors"],
+    ["tensors"],
     ["lowering"],
+    ["program"],
+    ["matching"],
     ["execution"],
+    ["checking"],
     ["run"],
     ["", "__main__", "api", "cli", "testing"],
-    ["plugins"],
+    ["plugins", "compat", "analysis"],
 ]
 HEIGHTS = {folder: height for height, row in enumerate(LAYERS) for folder in row}
 
@@ -62,9 +66,13 @@ def plugin_of(module):
 
 
 def test_a_folder_imports_only_those_below_it():
-    for module, origin, _ in OURS:
+    for module, origin, name in OURS:
         own, other = folder_of(module), folder_of(origin)
         are_doors = own in LAYERS[-2] and other in LAYERS[-2]
+        if other == "compat" and own != other:
+            # A released module only hands its older names over.
+            assert (origin, name, module.count(".")) == (f"{PACKAGE}.compat", "older_names", 1)
+            continue
         assert own == other or are_doors or HEIGHTS[other] < HEIGHTS[own], (module, origin)
 
 
@@ -77,12 +85,25 @@ def test_no_plugin_imports_another():
     assert [(a, b) for a, b, _ in OURS if plugin_of(b) is not None and plugin_of(a) != plugin_of(b)] == []
 
 
-def test_plugins_use_only_names_in_an_all():
-    used = [
-        (module, origin, name) for module, origin, name in OURS if plugin_of(module) and not plugin_of(origin)
-    ]
-    assert len(used) > 300
-    assert [use for use in used if use[2] not in getattr(import_module(use[1]), "__all__", ())] == []
+def test_none_of_our_code_uses_an_older_name():
+    older = {
+        (f"{PACKAGE}.{module}", name)
+        for module in ("analysis", "execution", "lowering", "tensors")
+        for name in older_names(f"{PACKAGE}.{module}")[0]
+    }
+    assert len(older) > 70
+    assert [use for use in OURS if use[1:] in older] == []
+
+
+def test_only_the_judge_compares_results():
+    users = {module for module, _, name in OURS if name in ("compare", "why_beyond_noise")}
+    assert users == {f"{PACKAGE}.{name}" for name in ("checking.judge", "tensors", "compat.checks")}
+
+
+def test_no_class_name_is_defined_twice():
+    trees = (ast.parse(path.read_text()) for path in SOURCES.values())
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_library_has_no_circles():

@@ -45,7 +45,7 @@ from .core.json_options import JsonOptions
 from .core.limits import check_size, usable_memory
 from .core.options import Options, option
 from .core.registry import Registry
-from .core.report_options import BaselineOptions, IdOptions, MarginOptions
+from .core.report_options import CHECK_OPTIONS, BaselineOptions, IdOptions, MarginOptions
 from .core.shared_options import (
     EDGE_CASES,
     PREPARE_OPTIONS,
@@ -87,6 +87,7 @@ from .workers import Outcome, cores, run_tasks
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 __all__ = [
+    "CHECK_OPTIONS",
     "EDGE_CASES",
     "FRONT_END_DIALECTS",
     "PREPARE_OPTIONS",

@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from stablehlo_translate.execution import ProcessFailedError, UnusableBackendErr
 from stablehlo_translate.ir import entry_function, signature_of
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_ARTIFACT, MODULE_TEXT, OUTPUTS
 from stablehlo_translate.tensors import load_tensors, save_tensors
+from stablehlo_translate.tensors.dtypes import Arrays
 
 _NAMES = ("module", "inputs", "outputs")
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
@@ -47,7 +47,7 @@ def compile(compilation: Compilation) -> Executable:
     if settings and _OPTIONS not in _words(command):
         raise UnusableBackendError(f"--backend-option needs the word {_OPTIONS} in the command")
 
-    def execute(arrays: Sequence[NDArray[Any]] | None) -> list[NDArray[Any]]:
+    def execute(arrays: Arrays | None) -> list[NDArray[Any]]:
         with tempfile.TemporaryDirectory() as folder:
             name = MODULE_ARTIFACT if Source("", content=module).is_bytecode else MODULE_TEXT
             paths = {

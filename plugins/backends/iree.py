@@ -1,6 +1,6 @@
 """IREE: its compiler as a subprocess, and its runtime on the host's CPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from stablehlo_translate import Compilation, DeviceExecutable, Executable, Trans
 from stablehlo_translate.execution import UnusableBackendError, adapting
 from stablehlo_translate.ir import dtype_of, entry_function, signature_of, walk
 from stablehlo_translate.lowering import drop_shardings, is_sharded, make_runnable
+from stablehlo_translate.tensors.dtypes import Arrays
 
 from .iree_buffers import to_device, to_host
 
@@ -55,11 +56,11 @@ def compile(compilation: Compilation) -> Executable:
     )
     main = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, binary), config).main
 
-    def load(arrays: Sequence[NDArray[Any]]) -> Callable[[], Any]:
+    def load(arrays: Arrays) -> Callable[[], Any]:
         with adapting("handing the arguments to IREE"):
             return partial(main, *(to_device(runtime, config.device, array) for array in arrays))
 
-    def execute(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    def execute(arrays: Arrays) -> list[NDArray[Any]]:
         results = load(arrays)()
         results = results if isinstance(results, tuple | list) else [] if results is None else [results]
         with adapting("reading IREE's results"):

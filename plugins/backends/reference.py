@@ -1,6 +1,5 @@
 """StableHLO's reference interpreter. It aborts on what it cannot run, so everything is checked first."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,9 @@ from jaxlib.mlir._mlir_libs import _stablehlo
 from numpy.typing import NDArray
 
 from stablehlo_translate import Compilation, Executable, TranslateError, check_size
-from stablehlo_translate.execution import UnusableBackendError, unsupported_by_reference, wrap_main
+from stablehlo_translate.execution import UnusableBackendError
+from stablehlo_translate.execution.boundary import wrap_main
+from stablehlo_translate.execution.capabilities import unsupported_by_reference
 from stablehlo_translate.ir import (
     Value,
     byte_size,
@@ -38,6 +39,7 @@ from stablehlo_translate.lowering import (
     require_static,
     widen_accumulators,
 )
+from stablehlo_translate.tensors.dtypes import Arrays
 
 from .reference_bugs import work_around_bugs
 
@@ -56,7 +58,9 @@ def compile(compilation: Compilation) -> Executable:
     run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
     signatures = map(signature_of, functions_of(module).values())
     if any(
-        not isinstance(type_, ir.ShapedType) for each in signatures for type_ in (*each.inputs, *each.results)
+        not isinstance(type_, ir.ShapedType)
+        for signature in signatures
+        for type_ in (*signature.inputs, *signature.results)
     ):
         # The interpreter's calls carry only tensors.
         inline_calls(module, entry=entry_function(module))
@@ -68,7 +72,7 @@ def compile(compilation: Compilation) -> Executable:
         message = f"the reference engine cannot run '{f'{op.name} @{name}' if name else op.name}'"
         raise error_at(op, message, hint=SAY_WHAT_IT_MEANS if name else "")
     require_static(module)
-    check_size(max((byte_size(each) for op in ops for each in op.results.types), default=0), "one value")
+    check_size(max((byte_size(type_) for op in ops for type_ in op.results.types), default=0), "one value")
     if any(op.name == "interpreter.run_parallel" for op in ops):
         # The interpreter's processes are threads that share the context, which otherwise has no locks.
         module.context.enable_multithreading(True)
@@ -76,7 +80,7 @@ def compile(compilation: Compilation) -> Executable:
     if any(map(_is_complex, signature.results)):
         wrap_main(module, signature.inputs, lambda _type, given, _body: next(given), _real_parts)
 
-    def execute(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    def execute(arrays: Arrays) -> list[NDArray[Any]]:
         arguments = list(map(dense_from_numpy, arrays, signature.inputs))
         with engine_diagnostics(module.context) as said:
             try:

@@ -24,6 +24,7 @@ from stablehlo_translate.ir import (
     devices_needed,
     entry_function,
     error_at,
+    is_partitioned,
     is_python_callback,
     shape_of,
     signature_of,
@@ -42,6 +43,7 @@ from stablehlo_translate.lowering import (
     require_static,
     target_of,
 )
+from stablehlo_translate.tensors.dtypes import Arrays
 
 _MOST_HOST_DEVICES = 256
 _NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv")} | {
@@ -79,17 +81,22 @@ def compile(compilation: Compilation) -> Executable:
         loaded = chosen[0].client.compile_and_load(to_bytecode(module), chosen, options)
     except jax.errors.JaxRuntimeError as error:
         raise _located(error, ops) from None
-    if count == 1:
-        everywhere = chosen[0]
-    else:
-        everywhere = jax.NamedSharding(jax.sharding.Mesh(np.array(chosen), ("all",)), jax.P())
+    everywhere = jax.NamedSharding(jax.sharding.Mesh(np.array(chosen), ("all",)), jax.P())
 
-    def load(arrays: Sequence[NDArray[Any]]) -> Callable[[], Any]:
+    def placed(*copies: NDArray[Any]) -> Any:
+        shards = jax.device_put(list(copies), chosen)
+        return (
+            shards[0]
+            if count == 1
+            else jax.make_array_from_single_device_arrays(copies[0].shape, everywhere, shards)
+        )
+
+    def load(arguments: Sequence[Arrays]) -> Callable[[], Any]:
         with adapting("handing the arguments to XLA"), jax.enable_x64(True):
-            arguments = jax.block_until_ready([jax.device_put(array, everywhere) for array in arrays])
+            given = jax.block_until_ready([placed(*copies) for copies in zip(*arguments, strict=True)])
 
         def run() -> Any:
-            results = loaded.execute_sharded(arguments).disassemble_into_single_device_arrays()
+            results = loaded.execute_sharded(given).disassemble_into_single_device_arrays()
             for shards in results:
                 for shard in shards:
                     shard.block_until_ready()
@@ -97,14 +104,19 @@ def compile(compilation: Compilation) -> Executable:
 
         return run
 
-    def execute(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    def execute(arguments: Sequence[Arrays], devices: int = count) -> list[Arrays]:
         try:
             with jax.enable_x64(True):
-                return [np.asarray(shards[0]) for shards in load(arrays)()]
+                results = load(arguments)()
+                return [[np.asarray(shards[device]) for shards in results] for device in range(devices)]
         except jax.errors.JaxRuntimeError as error:
             raise TranslateError(f"XLA failed to run the program: {without_stack(str(error))}") from None
 
-    return DeviceExecutable(execute, load)
+    return DeviceExecutable(
+        lambda arrays: execute([arrays] * count, 1)[0],
+        lambda arrays: load([arrays] * count),
+        execute if is_partitioned(module) else None,
+    )
 
 
 def _lower(module: ir.Module) -> bool:
@@ -155,9 +167,9 @@ def _replicated(types: list[ir.Type], mesh: ir.Operation | None) -> ir.ArrayAttr
             [ir.DictAttr.get({"mhlo.sharding": ir.StringAttr.get("{replicated}")})] * len(types)
         )
     name = ir.FlatSymbolRefAttr.get(string_attribute(mesh, "sym_name"))
-    shardings = (f"#sdy.sharding<{name}, [{', '.join(['{}'] * len(shape_of(each)))}]>" for each in types)
+    shardings = (f"#sdy.sharding<{name}, [{', '.join(['{}'] * len(shape_of(type_)))}]>" for type_ in types)
     return ir.ArrayAttr.get(
-        [ir.DictAttr.get({"sdy.sharding": ir.Attribute.parse(each)}) for each in shardings]
+        [ir.DictAttr.get({"sdy.sharding": ir.Attribute.parse(sharding)}) for sharding in shardings]
     )
 
 

@@ -8,12 +8,12 @@ from stablehlo_translate.reports import Baseline, as_text, backend_flags, has_fa
 from stablehlo_translate.schemas import report_pb2
 
 from . import BenchmarkOptions
-from .figuring import fill_report
+from .folder import write_folder
 from .peaks import Calibration
 from .pieces import gather_pieces
+from .statistics import fill_report
 from .stopwatch import Stopwatch
 from .summary import summary
-from .writing import write_folder
 
 
 def run(call: FolderCall) -> None:
@@ -33,7 +33,7 @@ def run(call: FolderCall) -> None:
         pieces = [*work.pieces, *work.models]
         turns = [(number, piece) for number in range(options.rounds) for piece in (*pieces, None)]
         for number, piece in call.progress(turns, len(turns), "turn"):
-            # Neither backend always runs in the wake of the other.
+            # Alternate the order, to cancel warm-up effects.
             for watch, calibration in list(zip(watches, calibrations, strict=True))[
                 :: -1 if number % 2 else 1
             ]:

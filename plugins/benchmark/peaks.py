@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 
 from stablehlo_translate import FolderCall
+from stablehlo_translate.checking.bundles.stored import open_bundle
+from stablehlo_translate.checking.inputs.model_inputs import generate_inputs
 from stablehlo_translate.ir import entry_function, working_on
 from stablehlo_translate.schemas import report_pb2
-from stablehlo_translate.tensors import generate_inputs, save_tensors
+from stablehlo_translate.tensors import save_tensors
 
-from .pieces import Piece, open_piece
+from .pieces import Workload
 from .stopwatch import Stopwatch
 
 _MATRIX_SIZES = (16, 64, 256, 512, 1024, 2048, 4096, 8192)
@@ -39,8 +41,8 @@ class Calibration:
         self._type = element_type if element_type.isalnum() else "f32"
         self._empty = self._probe(_NEGATION, "1xf32")
         watch.time(self._empty)
-        self._products: dict[Piece, int] = {}
-        self._negations: dict[Piece, int] = {}
+        self._products: dict[Workload, int] = {}
+        self._negations: dict[Workload, int] = {}
         # Starting a process would drown them.
         if not watch.compiles_in_run:
             self._products = self._grow(
@@ -67,20 +69,20 @@ class Calibration:
             peak_cached_bytes=max(negations.values(), default=None),
         )
 
-    def _working(self) -> list[dict[Piece, int]]:
+    def _working(self) -> list[dict[Workload, int]]:
         return [
             {piece: work for piece, work in probes.items() if self._watch.result(piece).round_seconds}
             for probes in (self._products, self._negations)
         ]
 
-    def _rates(self, probes: dict[Piece, int]) -> dict[Piece, float]:
+    def _rates(self, probes: dict[Workload, int]) -> dict[Workload, float]:
         """Each probe's work per second, in its fastest round."""
         return {piece: work / self._fastest(piece) for piece, work in probes.items()}
 
     def _grow(
-        self, sizes: Sequence[int], make: Callable[[int], Piece], work_of: Callable[[int], int]
-    ) -> dict[Piece, int]:
-        probes: dict[Piece, int] = {}
+        self, sizes: Sequence[int], make: Callable[[int], Workload], work_of: Callable[[int], int]
+    ) -> dict[Workload, int]:
+        probes: dict[Workload, int] = {}
         for size, following in zip(sizes, [*sizes[1:], 0], strict=True):
             self._watch.time(piece := make(size))
             if not self._watch.result(piece).round_seconds:
@@ -94,15 +96,15 @@ class Calibration:
                     break
         return probes
 
-    def _fastest(self, piece: Piece) -> float:
+    def _fastest(self, piece: Workload) -> float:
         return min(self._watch.result(piece).round_seconds, default=math.inf)
 
-    def _probe(self, template: str, shape: str) -> Piece:
+    def _probe(self, template: str, shape: str) -> Workload:
         path = self._call.scratch / f"probe-{shape}.mlir"
-        piece = Piece(report_pb2.Result(), path, inputs := path.with_suffix(".npz"))
+        piece = Workload(report_pb2.Result(), path, inputs := path.with_suffix(".npz"))
         if not inputs.exists():
             path.write_text(template.format(type=f"tensor<{shape}>"))
-            module = open_piece(self._call.registry, path).module
+            module = open_bundle(self._call, path)
             with working_on(module):
                 save_tensors(inputs, "arg", generate_inputs(module, entry_function(module), 0))
         return piece

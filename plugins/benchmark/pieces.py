@@ -10,33 +10,22 @@ from pathlib import Path
 from jaxlib.mlir import ir
 
 from stablehlo_translate import (
-    SELECTING_OPTIONS,
     EntryOptions,
     FolderCall,
     IdOptions,
     InputOptions,
     LayerOptions,
     Program,
-    Registry,
-    Source,
     TranslateError,
     WeightOptions,
-    load,
-    usable_memory,
 )
-from stablehlo_translate.analysis import CostCounter
+from stablehlo_translate.checking.bundles.stored import Stored, gather_bundles, open_bundle
+from stablehlo_translate.checking.inputs.arguments import inputs_for
+from stablehlo_translate.checking.inputs.model_inputs import lazy_inputs
+from stablehlo_translate.core.limits import COPIES_OF_AN_INPUT, fits_in_memory
 from stablehlo_translate.core.units import size_in_words
-from stablehlo_translate.execution import (
-    Placement,
-    Stored,
-    argument_types,
-    drop_debug_callbacks,
-    gather_bundles,
-    inputs_for,
-    place_occurrences,
-    result_types,
-    why_not_alone,
-)
+from stablehlo_translate.execution.boundary import argument_types, drop_debug_callbacks, result_types
+from stablehlo_translate.execution.capabilities import why_not_alone
 from stablehlo_translate.ir import (
     CONTRACTIONS,
     Cutter,
@@ -50,17 +39,18 @@ from stablehlo_translate.ir import (
     working_on,
 )
 from stablehlo_translate.lowering import is_static, prepare
+from stablehlo_translate.program.cost.counter import CostCounter
+from stablehlo_translate.program.pieces import Placement, place_occurrences
+from stablehlo_translate.program.selection import is_selecting
 from stablehlo_translate.reports import add_occurrence
 from stablehlo_translate.schemas import report_pb2
-from stablehlo_translate.tensors import LazyTensor, lazy_inputs, save_tensors
+from stablehlo_translate.tensors import LazyTensor, save_tensors
 
-_COPIES_OF_AN_INPUT = 4
-"""How often an input is in memory at once: our copy, the worker's, the device's, and room to work in."""
 _LONGEST_SIGNATURE = 200
 
 
 @dataclass(eq=False)
-class Piece:
+class Workload:
     result: report_pb2.Result
     """All that is known of the piece without a run.
 
@@ -74,10 +64,10 @@ class Piece:
 
 
 @dataclass
-class Work:
+class Workloads:
     by: str
-    pieces: list[Piece] = field(default_factory=list)
-    models: list[Piece] = field(default_factory=list)
+    pieces: list[Workload] = field(default_factory=list)
+    models: list[Workload] = field(default_factory=list)
     layers: list[tuple[str, str]] = field(default_factory=list)
     """The model and the name of each layer, in the order in which the layers run."""
 
@@ -90,18 +80,14 @@ class Work:
         return max(flops, key=flops.__getitem__, default="f32")
 
 
-def open_piece(registry: Registry, module: Path | Source) -> Program:
-    return load(module, registry=registry, allow_unregistered_dialect=True)
-
-
-def gather_pieces(call: FolderCall) -> Work:
+def gather_pieces(call: FolderCall) -> Workloads:
     layering, entry, inputs = (
         call.options(LayerOptions),
         call.options(EntryOptions).entry,
         call.options(InputOptions),
     )
-    work = Work(layering.by or ("layer" if layering.depth else "op"))
-    is_whole = all(call.options(group) == group() for group in (IdOptions, *SELECTING_OPTIONS))
+    work = Workloads(layering.by or ("layer" if layering.depth else "op"))
+    is_whole = not (call.options(IdOptions).id or is_selecting(call.options))
     placements: dict[str, list[Placement]] = {}
 
     def look_at(program: Program) -> None:
@@ -122,35 +108,35 @@ def gather_pieces(call: FolderCall) -> Work:
     cut = {place.model for stored in bundles for place in stored.entry.occurrences}
     work.models = [model for model in work.models if model.result.occurrences[0].model in cut]
     work.layers = _count_occurrences(work.pieces, placements)
-    if work.by == "op" and not placements and len(kinds := {each.entry.op_name for each in bundles}) == 1:
+    if work.by == "op" and not placements and len(kinds := {stored.entry.op_name for stored in bundles}) == 1:
         # A bundle folder may have been cut into layers.
         work.by = next(iter(kinds & {"layer", "model"}), "op")
     return work
 
 
-def _whole(call: FolderCall, program: Program, tensors: Sequence[LazyTensor]) -> Piece:
+def _whole(call: FolderCall, program: Program, tensors: Sequence[LazyTensor]) -> Workload:
     module = Cutter(program.module).function(entry_function(program.module, call.options(EntryOptions).entry))
     drop_debug_callbacks(call, module)
     text = str(module).encode()
     result = report_pb2.Result(id=f"model-{hashlib.sha256(text).hexdigest()[:10]}", op_name="model", count=1)
     result.occurrences.add(model=program.label, location="model", count=1)
-    piece = Piece(result, call.scratch / f"{result.id}.mlir")
+    piece = Workload(result, call.scratch / f"{result.id}.mlir")
     piece.module.write_bytes(text)
     _complete(call, piece, module, tensors)
     return piece
 
 
-def _piece(call: FolderCall, stored: Stored) -> Piece:
+def _piece(call: FolderCall, stored: Stored) -> Workload:
     entry = stored.entry
     result = report_pb2.Result(
         id=entry.id, op_name=entry.op_name, custom_call_targets=entry.custom_call_targets
     )
     for place in entry.occurrences:
         add_occurrence(result, place)
-    piece = Piece(result, stored.module, stored.samples[0].path if stored.samples else None, stored)
+    piece = Workload(result, stored.module, stored.samples[0].path if stored.samples else None, stored)
     result.generated_inputs = not stored.samples or stored.samples[0].occurrence is None
     try:
-        module = open_piece(call.registry, stored.module).module
+        module = open_bundle(call, stored.module)
         with working_on(module):
             _complete(call, piece, module, None)
     except TranslateError as error:
@@ -159,7 +145,7 @@ def _piece(call: FolderCall, stored: Stored) -> Piece:
 
 
 def _complete(
-    call: FolderCall, piece: Piece, module: ir.Module, tensors: Sequence[LazyTensor] | None
+    call: FolderCall, piece: Workload, module: ir.Module, tensors: Sequence[LazyTensor] | None
 ) -> None:
     """Fill in a piece's signature and cost, and write its inputs if it has none."""
     main, result = entry_function(module), piece.result
@@ -177,8 +163,8 @@ def _complete(
     reason = why_not_alone(module)
     if not is_static(main) and piece.inputs is None:
         reason = "its shapes are dynamic"
-    elif size * _COPIES_OF_AN_INPUT > usable_memory():
-        reason = f"its {size_in_words(size)} of data do not fit in memory {_COPIES_OF_AN_INPUT} times over"
+    elif not fits_in_memory(size):
+        reason = f"its {size_in_words(size)} of data do not fit in memory {COPIES_OF_AN_INPUT} times over"
     if reason:
         result.status, result.message = report_pb2.SKIPPED, reason
     elif piece.inputs is None:
@@ -195,7 +181,7 @@ def _types_in_short(types: Sequence[ir.Type]) -> str:
 
 
 def _count_occurrences(
-    pieces: Sequence[Piece], placements: dict[str, list[Placement]]
+    pieces: Sequence[Workload], placements: dict[str, list[Placement]]
 ) -> list[tuple[str, str]]:
     """Record how often each occurrence runs, and return the layers.
 

@@ -2,15 +2,17 @@
 
 import statistics
 from collections import defaultdict
-from functools import partial
 
 from stablehlo_translate import BackendOptions, BackendSettings, FolderCall, UsageError
-from stablehlo_translate.execution import Timing, Trial, TrialData, TrialRunner, Verdict
+from stablehlo_translate.core.call import bundle_reader
+from stablehlo_translate.execution.supervisor import TrialRunner
+from stablehlo_translate.execution.timing import Timing
+from stablehlo_translate.execution.trials import Trial, TrialData, Verdict
 from stablehlo_translate.reports import as_text
 from stablehlo_translate.schemas import report_pb2
 
 from . import BenchmarkOptions
-from .pieces import Piece, open_piece
+from .pieces import Workload
 
 
 class Stopwatch:
@@ -20,16 +22,15 @@ class Stopwatch:
     """
 
     def __init__(self, call: FolderCall, options: BackendOptions, settings: BackendSettings) -> None:
-        read = partial(open_piece, call.registry)
-        self.trials = TrialRunner(call, read, is_serial=True, backend=(options, settings))
+        self.trials = TrialRunner(call, bundle_reader(call), is_serial=True, backend=(options, settings))
         if self.trials.last_phase == "compile":
             raise UsageError(
                 f"'{self.trials.name}' runs nothing that could be timed; a command needs {{inputs}}"
             )
         self.compiles_in_run = call.registry.backends[options.chosen.partition(":")[0]].compiles_in_run
         self._seconds = call.options(BenchmarkOptions).round_time
-        self._rounds: dict[Piece, list[Timing]] = defaultdict(list)
-        self._ended: dict[Piece, Verdict] = {}
+        self._rounds: dict[Workload, list[Timing]] = defaultdict(list)
+        self._ended: dict[Workload, Verdict] = {}
 
     @property
     def includes(self) -> str:
@@ -39,7 +40,7 @@ class Stopwatch:
         has_transfers = any(timing.has_transfers for rounds in self._rounds.values() for timing in rounds)
         return "passing the arguments from the host and the results back" if has_transfers else ""
 
-    def time(self, piece: Piece) -> None:
+    def time(self, piece: Workload) -> None:
         """Time one more round of a piece, unless it has failed."""
         if piece in self._ended or piece.result.status or piece.inputs is None:
             return
@@ -52,7 +53,7 @@ class Stopwatch:
         else:
             self._rounds[piece].append(verdict.timing)
 
-    def result(self, piece: Piece) -> report_pb2.Result:
+    def result(self, piece: Workload) -> report_pb2.Result:
         """A result for a piece, with only the fields that running it gives."""
         if piece.result.status:
             return report_pb2.Result(status=piece.result.status, message=as_text(piece.result.message))

@@ -23,7 +23,7 @@ def merge_transposes(match: Match) -> Value | None:
     if (inner := _inner(match, _TRANSPOSE)) is None:
         return None
     first = integers(inner, "permutation")
-    permutation = [first[each] for each in integers(match.op, "permutation")]
+    permutation = [first[axis] for axis in integers(match.op, "permutation")]
     return match.replacement(_TRANSPOSE, [inner.operands[0]], arrays(permutation=permutation))
 
 
@@ -52,7 +52,7 @@ def merge_broadcasts(match: Match) -> Value | None:
         return None
     outer = integers(op, "broadcast_dimensions")
     # Any known_expanding_dimensions spoke of the old operand, so they are left out.
-    attributes = arrays(broadcast_dimensions=[outer[each] for each in places])
+    attributes = arrays(broadcast_dimensions=[outer[position] for position in places])
     return match.replacement(op.name, [inner.operands[0], *match.operands[1:]], attributes)
 
 
@@ -116,7 +116,7 @@ def sliced_concatenate(match: Match) -> Value | None:
 
 def drop_empty_parts(match: Match) -> Value | None:
     axis = integer(match.op, "dimension")
-    parts = [each for each in match.operands if shape_of(each.type)[axis] != 0] or match.operands[:1]
+    parts = [operand for operand in match.operands if shape_of(operand.type)[axis] != 0] or match.operands[:1]
     if len(parts) == len(match.operands) or not _are_static(*match.operands):
         return None
     return match.replacement(match.op.name, parts, attributes_of(match.op))
@@ -136,11 +136,11 @@ def _same_elements(first: Value, *others: Value) -> bool:
     """
     element = element_of(first)
     is_per_axis = not isinstance(element, ir.FloatType | ir.IntegerType) and "{" in str(element)
-    return not is_per_axis and all(element_of(each) == element for each in others)
+    return not is_per_axis and all(element_of(other) == element for other in others)
 
 
 def _are_static(*values: Value) -> bool:
-    return all(static_shape(each) is not None for each in values)
+    return all(static_shape(value) is not None for value in values)
 
 
 def _places(op: ir.Operation) -> list[int] | None:

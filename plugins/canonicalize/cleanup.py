@@ -147,8 +147,8 @@ def _trim(function: ir.Operation, groups: list[list[ir.Operation]]) -> int:
     create(terminator.name, [terminator.operands[index] for index in kept], at=terminator)
     terminator.erase()
     if "res_attrs" in function.attributes:
-        each = ir.ArrayAttr(function.attributes["res_attrs"])
-        function.attributes["res_attrs"] = ir.ArrayAttr.get([each[index] for index in kept])
+        entries = ir.ArrayAttr(function.attributes["res_attrs"])
+        function.attributes["res_attrs"] = ir.ArrayAttr.get([entries[index] for index in kept])
     drop_arguments(function, unused)
     return len(unused) + count - len(kept)
 

@@ -40,7 +40,7 @@ def _rules(call: ProgramCall) -> list[Rule]:
 
 def _matching(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
     found: set[str] = set()
-    for pattern in (each.strip() for given in patterns for each in given.split(",")):
+    for pattern in (word.strip() for given in patterns for word in given.split(",")):
         matches = [name for name in names if fnmatchcase(name, pattern)]
         if not matches:
             near = did_you_mean(pattern, list(names))

@@ -102,7 +102,7 @@ class Canonicalizer:
         pending: list[ir.Operation] = []
 
         def erase(op: ir.Operation) -> None:
-            pending[:] = (each for each in pending if each != op)
+            pending[:] = (change for change in pending if change != op)
             rewriter.erase_op(op)
 
         try:
@@ -179,7 +179,9 @@ def canonicalize(
 def _by_op(rules: Sequence[Rule], laws: Laws) -> dict[str, list[_Attempt]]:
     """What to try on each op: traits, then folders, then patterns."""
     attempts: dict[str, list[_Attempt]] = {}
-    for rule in sorted(rules, key=lambda each: isinstance(each, Folder) + 2 * isinstance(each, Pattern)):
+    for rule in sorted(
+        rules, key=lambda input_: isinstance(input_, Folder) + 2 * isinstance(input_, Pattern)
+    ):
         if not isinstance(rule, Trait):
             for name in [rule.ops] if isinstance(rule.ops, str) else rule.ops:
                 attempts.setdefault(name, []).append(_Attempt(rule, rule.function))
@@ -195,22 +197,22 @@ def _checked(rule: Rule, match: Match, found: Any) -> list[Value] | None:
     """
     given = list(found) if isinstance(found, list | tuple | ir.OpResultList | ir.OpOperandList) else [found]
     wanted = match.op.results.types
-    if not all(isinstance(each, ir.Value | ir.DenseElementsAttr) for each in given):
+    if not all(isinstance(value, ir.Value | ir.DenseElementsAttr) for value in given):
         raise TypeError(
             f"expected it to return values, a dense attribute or None, found {type(found).__name__}"
         )
     if len(given) != len(wanted):
         raise ValueError(f"expected {len(wanted)} value(s), found {len(given)}")
-    for each, type_ in zip(given, wanted, strict=True):
-        if each.type != type_:
+    for value, type_ in zip(given, wanted, strict=True):
+        if value.type != type_:
             if isinstance(rule, Pattern):
-                raise TypeError(f"expected a value of type {type_}, found {each.type}")
+                raise TypeError(f"expected a value of type {type_}, found {value.type}")
             return None
     values = [
-        each
-        if isinstance(each, ir.Value)
-        else match.create("stablehlo.constant", [], [each.type], {"value": each}).result
-        for each in given
+        value
+        if isinstance(value, ir.Value)
+        else match.create("stablehlo.constant", [], [value.type], {"value": value}).result
+        for value in given
     ]
     results = list(match.op.results)
     if values != results and any(

@@ -36,11 +36,11 @@ def make_static(match: Match) -> Value | None:
         # The specification makes a shape operand agree with a static result type.
         if numbers is None and setting == "shape":
             numbers = static_shape(op.result)
-        if numbers is None or any(abs(each) >= 2**62 for each in numbers):
+        if numbers is None or any(abs(number) >= 2**62 for number in numbers):
             return None
         known[setting] = numbers
-    operands = [uncast(each) for each in match.operands[:kept]]
-    if "shape" in known and any(static_shape(each) is None for each in operands):
+    operands = [uncast(operand) for operand in match.operands[:kept]]
+    if "shape" in known and any(static_shape(operand) is None for operand in operands):
         return None
 
     attributes = {key: value for key, value in attributes_of(op).items() if key not in _HINTS}

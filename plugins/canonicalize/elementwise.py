@@ -30,7 +30,9 @@ def merge_float_converts(match: Match) -> Value | None:
     if inner is None:
         return None
     chain = (inner.operands[0], inner.result, match.op.result)
-    return _convert(match, chain[0]) if all(kind_of(each.type) == "float" for each in chain) else None
+    return (
+        _convert(match, chain[0]) if all(kind_of(converted.type) == "float" for converted in chain) else None
+    )
 
 
 def constant_to_the_right(match: Match) -> Value | None:

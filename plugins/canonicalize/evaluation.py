@@ -50,21 +50,21 @@ def fold_constants(match: Match) -> Dense | None:
             return None
         constants.append(constant)
     values = [*match.operands, op.result]
-    if not all(_is_plain(each) and _EVALUATED.fullmatch(str(element_of(each))) for each in values):
+    if not all(_is_plain(value) and _EVALUATED.fullmatch(str(element_of(value))) for value in values):
         return None
-    if any(kind_of(each.type) not in FOLDABLE[op.name] for each in match.operands):
+    if any(kind_of(operand.type) not in FOLDABLE[op.name] for operand in match.operands):
         return None
     if op.name == "stablehlo.bitcast_convert" and not _is_plain_bitcast(op):
         return None
 
     result_type = op.result.type
-    if op.name in ELEMENTWISE and all(each.is_splat for each in constants):
-        scalars = [resized_splat(each, _scalar_type(each.type)) for each in constants]
+    if op.name in ELEMENTWISE and all(constant.is_splat for constant in constants):
+        scalars = [resized_splat(constant, _scalar_type(constant.type)) for constant in constants]
         scalar = _evaluate(op, scalars, _scalar_type(result_type))
         return None if scalar is None else resized_splat(scalar, result_type)
 
-    sizes = [element_count(each.type) or 0 for each in values]
-    stored = sum(1 if each.is_splat else len(each) for each in constants)
+    sizes = [element_count(value.type) or 0 for value in values]
+    stored = sum(1 if constant.is_splat else len(constant) for constant in constants)
     # Storing more than the operands did would expand a splat, or undo a broadcast's saving.
     if max(sizes) > match.fold_limit or sizes[-1] > stored:
         return None
@@ -99,14 +99,14 @@ def _is_defined(op: ir.Operation, constants: Sequence[Dense]) -> bool:
         return True
     lowest, highest = integer_range(target)
     if op.name in ("stablehlo.divide", "stablehlo.remainder"):
-        left, right = (to_numpy(each).astype(object) for each in constants)
+        left, right = (to_numpy(constant).astype(object) for constant in constants)
         return not np.any((right == 0) | ((left == lowest) & (right == -1)))
     if op.name == "stablehlo.power":
         return bool(np.all(to_numpy(constants[1]).astype(object) >= 0))
     if op.name == "stablehlo.convert" and not isinstance(source, ir.IntegerType):
         # The interpreter goes through a signed 64-bit integer.
         numbers = to_numpy(constants[0]).real.astype(np.float64).ravel().tolist()
-        return all(lowest - 1 < each < min(highest + 1, 2**63) for each in numbers)
+        return all(lowest - 1 < number < min(highest + 1, 2**63) for number in numbers)
     return True
 
 
@@ -114,7 +114,7 @@ def _evaluate(op: ir.Operation, constants: Sequence[Dense], result_type: ir.Type
     if not _is_defined(op, constants):
         return None
     module = ir.Module.create()
-    main = new_function(module, "main", [each.type for each in constants])
+    main = new_function(module, "main", [constant.type for constant in constants])
     body = body_of(main)
     result = create(op.name, list(body.arguments), [result_type], attributes_of(op), at=body).result
     create("func.return", [result], at=body)

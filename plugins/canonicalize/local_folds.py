@@ -36,7 +36,7 @@ def noop_pad(match: Match) -> Value | None:
 
 def noop_reverse(match: Match) -> Value | None:
     shape = shape_of(match.operands[0].type)
-    if 0 in shape or all(shape[each] == 1 for each in integers(match.op, "dimensions")):
+    if 0 in shape or all(shape[axis] == 1 for axis in integers(match.op, "dimensions")):
         return match.operands[0]
     return None
 

@@ -31,10 +31,10 @@ def constant_branch(match: Match) -> Sequence[Value] | None:
     else:
         taken = int(selector) if 0 <= selector < count else count - 1
     *ops, terminator = ops_in(body_of(op, taken))
-    if [each.type for each in terminator.operands] != [each.type for each in op.results]:
+    if [operand.type for operand in terminator.operands] != [result.type for result in op.results]:
         return None
-    for each in ops:
-        each.move_before(op)
+    for candidate in ops:
+        candidate.move_before(op)
     return list(terminator.operands)
 
 
@@ -63,9 +63,9 @@ def loop_invariants(match: Match) -> Sequence[Value] | None:
     for initial, handed_on, *carriers in slots:
         if handed_on not in (initial, carriers[0]) or not isinstance(initial.type, ir.RankedTensorType):
             continue
-        if all(each.type == initial.type for each in carriers):
-            for each in filter(is_used, carriers):
-                each.replace_all_uses_with(initial)
+        if all(carrier.type == initial.type for carrier in carriers):
+            for carrier in filter(is_used, carriers):
+                carrier.replace_all_uses_with(initial)
                 changed = True
     return list(op.results) if changed else None
 
@@ -73,12 +73,12 @@ def loop_invariants(match: Match) -> Sequence[Value] | None:
 def unused_loop_values(match: Match) -> Sequence[Value] | None:
     op = match.op
     condition, body = body_of(op, 0), body_of(op, 1)
-    needed = {*_used_results(op), *(i for i, each in enumerate(condition.arguments) if is_used(each))}
+    needed = {*_used_results(op), *(i for i, argument in enumerate(condition.arguments) if is_used(argument))}
     kept = _prune_cycle(match, body, needed)
     if kept is None:
         return None
     _keep_arguments(condition, kept)
-    return _rebuild(match, [match.operands[each] for each in kept], kept)
+    return _rebuild(match, [match.operands[position] for position in kept], kept)
 
 
 def unused_reduce_results(match: Match) -> Sequence[Value] | None:
@@ -86,17 +86,19 @@ def unused_reduce_results(match: Match) -> Sequence[Value] | None:
     needed = set(_used_results(op))
     if not needed or (kept := _prune_cycle(match, body_of(op), needed)) is None:
         return None
-    return _rebuild(match, [match.operands[each + half] for half in (0, count) for each in kept], kept)
+    return _rebuild(
+        match, [match.operands[position + half] for half in (0, count) for position in kept], kept
+    )
 
 
 def unused_sort_operands(match: Match) -> Sequence[Value] | None:
     op, comparator = match.op, body_of(match.op)
-    compared = (index // 2 for index, each in enumerate(comparator.arguments) if is_used(each))
+    compared = (index // 2 for index, argument in enumerate(comparator.arguments) if is_used(argument))
     kept = sorted({*_used_results(op), *compared})
     if len(kept) in (0, len(op.results)):
         return None
-    _keep_arguments(comparator, {2 * each + side for each in kept for side in (0, 1)})
-    return _rebuild(match, [match.operands[each] for each in kept], kept)
+    _keep_arguments(comparator, {2 * position + side for position in kept for side in (0, 1)})
+    return _rebuild(match, [match.operands[position] for position in kept], kept)
 
 
 def _used_results(op: ir.Operation) -> list[int]:
@@ -121,10 +123,12 @@ def _prune_cycle(match: Match, block: ir.Block, needed: set[int]) -> list[int] |
     if len(needed) == len(returned):
         return None
     *ops, _ = ops_in(block)
-    slots: Mapping[Value, int] = {each: index % len(returned) for index, each in enumerate(block.arguments)}
+    slots: Mapping[Value, int] = {
+        argument: index % len(returned) for index, argument in enumerate(block.arguments)
+    }
     owners: Mapping[Value, ir.Operation] = {result: op for op in ops for result in op.results}
     live = {op for op in ops if not match.is_pure(op)}
-    pending = [returned[each] for each in needed] + [value for op in live for value in _inputs(op)]
+    pending = [returned[needed_op] for needed_op in needed] + [value for op in live for value in _inputs(op)]
     while pending:
         value = pending.pop()
         if value in slots and slots[value] not in needed:
@@ -151,7 +155,7 @@ def _inputs(op: ir.Operation) -> list[Value]:
 
 def _keep_returned(match: Match, block: ir.Block, kept: Sequence[int]) -> None:
     terminator = _terminator(block)
-    create(terminator.name, [terminator.operands[each] for each in kept], at=terminator)
+    create(terminator.name, [terminator.operands[position] for position in kept], at=terminator)
     match.erase(terminator)
 
 
@@ -164,7 +168,7 @@ def _rebuild(match: Match, operands: Sequence[Value], kept: Sequence[int]) -> li
     """Make the op anew, with its regions but only the `kept` results."""
     op = match.op
     results: list[Value] = list(op.results)
-    types = [results[each].type for each in kept]
+    types = [results[position].type for position in kept]
     smaller = match.create(op.name, operands, types, attributes_of(op), regions=len(op.regions))
     for old, new in zip(op.regions, smaller.regions, strict=True):
         old.blocks[0].append_to(new)

@@ -121,7 +121,7 @@ def integer(op: ir.Operation, name: str) -> int:
 
 
 def arrays(**lists: Iterable[int]) -> dict[str, ir.Attribute]:
-    return {name: ir.DenseI64ArrayAttr.get(list(each)) for name, each in lists.items()}
+    return {name: ir.DenseI64ArrayAttr.get(list(numbers)) for name, numbers in lists.items()}
 
 
 def settings_of(op: ir.Operation) -> object:

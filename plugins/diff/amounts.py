@@ -9,8 +9,8 @@ from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
 from stablehlo_translate import TranslateError
-from stablehlo_translate.analysis import data_blocks
 from stablehlo_translate.ir import dtype_of, element_count, has_data, is_resource, shape_of
+from stablehlo_translate.matching.spelling import data_blocks
 from stablehlo_translate.tensors import widened
 
 _BLOCK_ELEMENTS = 1 << 14

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from jaxlib.mlir import ir
 
-from stablehlo_translate.analysis import Change, Node, attribute_text, simplify
 from stablehlo_translate.ir import (
     attributes_of,
     element_count,
@@ -16,6 +15,9 @@ from stablehlo_translate.ir import (
     resource_name,
     shorten,
 )
+from stablehlo_translate.matching.attribute_text import attribute_text, simplify
+from stablehlo_translate.matching.changes import Change
+from stablehlo_translate.program.dataflow import Node
 
 from .amounts import Amount, amount_between, is_readable, is_splat
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
-from stablehlo_translate.analysis import Change, Comparison, Node, simplify
+from stablehlo_translate.matching.attribute_text import simplify
+from stablehlo_translate.matching.changes import Change, ProgramDiff
+from stablehlo_translate.program.dataflow import Node
 
 from .details import Detail, Narrator, Resize, phrase, resizes_of, sizes_of
 from .versions import Version
 
 
 @dataclass(frozen=True)
-class Finding:
+class Difference:
     """An op that was added, removed or changed. `node` lies in `version`: the new one, if it has it."""
 
     version: Version
@@ -40,7 +42,7 @@ class SignatureChange(NamedTuple):
 class Findings:
     def __init__(self, old: Version, new: Version, notes: list[str]) -> None:
         self.old, self.new, self.notes = old, new, notes
-        self._comparison = found = Comparison(old.outline, new.outline, {old.program.name, new.program.name})
+        self._comparison = found = ProgramDiff(old.outline, new.outline, {old.program.name, new.program.name})
         self.is_same = found.is_same
         self.signature = [*self._arguments(), *self._results()]
         self.added = _whole(new, found.added)
@@ -54,7 +56,9 @@ class Findings:
         }
         narrator = Narrator(resizes, self._batch())
         self.changed = [
-            Finding(new, node, found.former[node], list(narrator.details(found.former[node], node, changes)))
+            Difference(
+                new, node, found.former[node], list(narrator.details(found.former[node], node, changes))
+            )
             for node, changes in found.changed.items()
         ]
         self.module = list(map(_of_module, found.module_changes))
@@ -102,10 +106,12 @@ class Findings:
         return found.pop() if len(found) == 1 else None
 
 
-def _whole(version: Version, nodes: list[Node]) -> list[Finding]:
+def _whole(version: Version, nodes: list[Node]) -> list[Difference]:
     """Findings for added or removed nodes, but not for the arguments of a region that came or went whole."""
     every = set(nodes)
-    return [Finding(version, node) for node in nodes if node.op is not None or node.block.owner not in every]
+    return [
+        Difference(version, node) for node in nodes if node.op is not None or node.block.owner not in every
+    ]
 
 
 def _of_module(change: Change) -> Detail:

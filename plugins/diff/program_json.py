@@ -2,9 +2,9 @@
 
 from stablehlo_translate.schemas.summaries import program_diff
 
+from .alike import fold_changed, fold_whole
 from .details import Detail
-from .findings import Finding, Findings
-from .folding import fold_changed, fold_whole
+from .findings import Difference, Findings
 
 
 def as_json(findings: Findings) -> str:
@@ -34,7 +34,7 @@ def as_json(findings: Findings) -> str:
     )
 
 
-def _finding(finding: Finding) -> dict[str, object]:
+def _finding(finding: Difference) -> dict[str, object]:
     version, node = finding.version, finding.node
     fields: dict[str, object] = {
         "op": finding.op,

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from stablehlo_translate.ir import shorten
 
+from .alike import Fold, counted, fold_changed, fold_whole
 from .details import phrase
-from .findings import Finding, Findings, SignatureChange
-from .folding import Fold, counted, fold_changed, fold_whole
+from .findings import Difference, Findings, SignatureChange
 
 _MOST_FOLDS = 20
 _MOST_OF_THE_SIGNATURE = 8
@@ -46,14 +46,14 @@ def _headline(findings: Findings) -> str:
     return f"{both} differ: of {total}, {changed:,} changed and {removed:,} removed; {added:,} added"
 
 
-def _beside_signature(findings: Sequence[Finding]) -> list[Finding]:
+def _beside_signature(findings: Sequence[Difference]) -> list[Difference]:
     """The findings without what the section on the signature has told already."""
     kept = []
     for finding in findings:
         if finding.node not in finding.version.arguments:
             kept.append(finding)
         elif details := [detail for detail in finding.details if detail.change.what not in ("type", "order")]:
-            kept.append(Finding(finding.version, finding.node, finding.before, details))
+            kept.append(Difference(finding.version, finding.node, finding.before, details))
     return kept
 
 
@@ -88,7 +88,7 @@ def _folded(folds: Sequence[Fold]) -> Iterator[str]:
         yield f"and {len(rest):,} more, which --json lists"
 
 
-def _place(finding: Finding, *, is_alone: bool) -> str:
+def _place(finding: Difference, *, is_alone: bool) -> str:
     version, node = finding.version, finding.node
     function = version.function(node)
     if node.symbol:

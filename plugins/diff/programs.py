@@ -11,8 +11,8 @@ from stablehlo_translate import (
 )
 from stablehlo_translate.lowering import prepare
 
+from .alike import counted
 from .findings import Findings
-from .folding import counted
 from .forms import lower_like_artifact, through_hlo
 from .program_json import as_json
 from .program_text import as_text

@@ -4,15 +4,11 @@ from collections import defaultdict
 from functools import cached_property
 
 from stablehlo_translate import Program
-from stablehlo_translate.analysis import (
-    DataflowReader,
-    Node,
-    Outline,
-    assign_scopes,
-    layers_of,
-    paths_of,
-)
 from stablehlo_translate.ir import argument_names
+from stablehlo_translate.matching.outline import Outline
+from stablehlo_translate.program.dataflow import DataflowReader, Node
+from stablehlo_translate.program.scopes.groups import assign_scopes
+from stablehlo_translate.program.scopes.layers import layers_of, paths_of
 from stablehlo_translate.tensors import name_parts
 
 

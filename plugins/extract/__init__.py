@@ -21,7 +21,7 @@ def register_translations() -> list[Transform | FromProgram]:
         Transform(
             "extract",
             "Cut out a scope, or what lies between two ops, as a program of its own",
-            f"{__name__}.extracting:run",
+            f"{__name__}.command:extract",
             FRONT_END_DIALECTS,
             shared,
             lazy_weights=True,
@@ -30,7 +30,7 @@ def register_translations() -> list[Transform | FromProgram]:
         FromProgram(
             "list-layers",
             "List the layers of a model, with their names and sizes",
-            f"{__name__}.listing:run",
+            f"{__name__}.command:list_layers",
             FRONT_END_DIALECTS,
             [LayerOptions, *shared],
             suffix=".txt",

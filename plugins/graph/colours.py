@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from stablehlo_translate.analysis import Scope
+from stablehlo_translate.program.dataflow import Scope
 
-from .model import Box, Graph, Step, Verdict
+from .model import Box, Drawing, Graph, OpStatus
 
 Colouring = Literal["status", "error", "time", "flops"]
 
@@ -55,7 +55,7 @@ def fill_of(box: Box, colouring: Colouring) -> str:
     return verdict_colour(box.verdict, colouring) if box.verdict else _BY_ROLE.get(box.role, "")
 
 
-def verdict_colour(verdict: Verdict, colouring: Colouring) -> str:
+def verdict_colour(verdict: OpStatus, colouring: Colouring) -> str:
     if colouring == "status":
         return _BY_STATUS.get(verdict.status, _NO_VERDICT)
     figure, bands = getattr(verdict, colouring), _BY_ERROR if colouring == "error" else _BY_SHARE
@@ -64,7 +64,7 @@ def verdict_colour(verdict: Verdict, colouring: Colouring) -> str:
     return next((colour for most, colour in bands if figure <= most), bands[-1][1])
 
 
-def legend_of(steps: Sequence[Step], colouring: Colouring) -> list[tuple[str, str]]:
+def legend_of(steps: Sequence[Drawing], colouring: Colouring) -> list[tuple[str, str]]:
     """The meaning of each colour in use, with the colour. Empty if the colours need no explaining."""
     if marks := {box.mark for step in steps for graph in step.graphs for box in graph.boxes if box.mark}:
         return [(mark, BY_MARK[mark]) for mark in sorted(marks)]

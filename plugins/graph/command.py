@@ -2,16 +2,23 @@
 
 from importlib.util import find_spec
 
-from stablehlo_translate import ProgramsCall, TranslateError, UsageError, install_command, paused_collector
+from stablehlo_translate import (
+    ProgramsCall,
+    ScopeOptions,
+    TranslateError,
+    UsageError,
+    install_command,
+    paused_collector,
+)
 
 from . import GraphOptions
+from .boxes import step_of
 from .colours import Colouring
 from .dot import to_dot, to_svg
 from .explorer import collection_of, to_json
-from .grouping import add_stand_ins, limit_children
-from .model import Step
+from .groups import add_stand_ins, limit_children
+from .model import Drawing
 from .page import to_page
-from .reading import step_of
 from .selection import select
 from .steps import link_steps
 
@@ -47,7 +54,7 @@ def _format(call: ProgramsCall) -> str:
     return format_
 
 
-def _steps(call: ProgramsCall) -> tuple[list[Step], Colouring]:
+def _steps(call: ProgramsCall) -> tuple[list[Drawing], Colouring]:
     path, colouring = call.options(GraphOptions).graph_overlay, call.options(GraphOptions).graph_color
     if path:
         # Protobuf is slow to import, and only a report needs it.
@@ -58,7 +65,8 @@ def _steps(call: ProgramsCall) -> tuple[list[Step], Colouring]:
         report = read_report(path)
         colouring = colouring_for(report, colouring if "graph_color" in call.options.given else None)
     are_several = len(call.sources) > 1
-    steps = call.each(lambda program: step_of(program, is_compared=are_several or bool(program.part)))
+    scope = call.options(ScopeOptions).scope or call.options(GraphOptions).graph_scope
+    steps = call.each(lambda program: step_of(program, scope, is_compared=are_several or bool(program.part)))
     for warning in link_steps(steps):
         call.report(warning, "warning")
     if path:

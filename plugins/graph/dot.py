@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from stablehlo_translate import TranslateError
-from stablehlo_translate.analysis import Scope, common_prefix
 from stablehlo_translate.ir import shorten
+from stablehlo_translate.program.dataflow import Scope
+from stablehlo_translate.program.scopes.names import common_prefix
 
 from .colours import BY_MARK, Colouring, borders_of, fill_of, legend_of
-from .model import Box, Graph, Step
+from .model import Box, Drawing, Graph
 
 MOST_SVG_NODES = 500
 _MOST_SVG_EDGES = 2000
@@ -42,7 +43,7 @@ node [shape=box, style="rounded,filled", fillcolor=white, color="#5f6368", fontn
 edge [color="#5f6368", arrowsize=0.6, fontname=Helvetica, fontsize=8];"""
 
 
-def to_dot(steps: Sequence[Step], colouring: Colouring) -> str:
+def to_dot(steps: Sequence[Drawing], colouring: Colouring) -> str:
     lines = [_HEADER]
     for number, step in enumerate(steps):
         prefixes = {graph.function: f"s{number}f{index}" for index, graph in enumerate(step.graphs)}
@@ -55,7 +56,7 @@ def to_dot(steps: Sequence[Step], colouring: Colouring) -> str:
     return "\n".join([*lines, *_legend(steps, colouring), "}\n"])
 
 
-def _legend(steps: Sequence[Step], colouring: Colouring) -> Iterator[str]:
+def _legend(steps: Sequence[Drawing], colouring: Colouring) -> Iterator[str]:
     if entries := legend_of(steps, colouring):
         rows = "".join(
             f'<tr><td bgcolor="{colour}">{html.escape(meaning)}</td></tr>' for meaning, colour in entries
@@ -64,7 +65,7 @@ def _legend(steps: Sequence[Step], colouring: Colouring) -> Iterator[str]:
         yield f'legend [shape=plain, style="", label=<{table}>]'
 
 
-def to_svg(steps: Sequence[Step], colouring: Colouring) -> bytes:
+def to_svg(steps: Sequence[Drawing], colouring: Colouring) -> bytes:
     import pygraphviz
 
     boxes = [box for step in steps for graph in step.graphs for box in graph.boxes]

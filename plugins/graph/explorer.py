@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
-from stablehlo_translate.analysis import Scope
+from stablehlo_translate.program.dataflow import Scope
 
 from .colours import Colouring, borders_of, fill_of
-from .model import Box, Graph, Step
+from .model import Box, Drawing, Graph
 
 Json = dict[str, Any]
 
@@ -21,7 +21,7 @@ def to_json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), check_circular=False, allow_nan=False)
 
 
-def collection_of(steps: Sequence[Step], colouring: Colouring) -> Json:
+def collection_of(steps: Sequence[Drawing], colouring: Colouring) -> Json:
     graphs = []
     for step in steps:
         links = _links(step)
@@ -41,7 +41,7 @@ def namespace_of(scope: Scope) -> str:
     return "/".join(names)
 
 
-def _graph(step: Step, graph: Graph, links: set[str], colouring: Colouring) -> Json:
+def _graph(step: Drawing, graph: Graph, links: set[str], colouring: Colouring) -> Json:
     found: Json = {
         "id": step.graph_id(graph.function),
         "nodes": [_node(box, step, links, colouring) for box in graph.boxes],
@@ -58,7 +58,7 @@ def _graph(step: Step, graph: Graph, links: set[str], colouring: Colouring) -> J
     return found
 
 
-def _node(box: Box, step: Step, links: set[str], colouring: Colouring) -> Json:
+def _node(box: Box, step: Drawing, links: set[str], colouring: Colouring) -> Json:
     attributes: list[Json] = [{"key": key, "value": text} for key, text in box.attributes.items()]
     attributes += (
         {"key": "op id", "value": box.op_id},
@@ -96,7 +96,7 @@ def _metadata(index: int, key: str, text: str) -> Json:
     return {"id": str(index), "attrs": [{"key": key, "value": text}]}
 
 
-def _links(step: Step) -> dict[str, set[str]]:
+def _links(step: Drawing) -> dict[str, set[str]]:
     """The callees that each function may link to.
 
     The viewer's menu lists every path of calls, so a recursive call would hang it, and so would
@@ -113,7 +113,7 @@ def _links(step: Step) -> dict[str, set[str]]:
         function = pending[-1]
         if function not in links:
             links[function] = set()
-            pending += (each for each in callees[function] if each in callees and each not in links)
+            pending += (callee for callee in callees[function] if callee in callees and callee not in links)
         elif pending.pop() not in listed:
             size = 1
             for callee in callees[function]:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from stablehlo_translate.analysis import Node, Outline, Scope
+from stablehlo_translate.matching.outline import Outline
+from stablehlo_translate.program.dataflow import Node, Scope
 
 Mark = Literal["", "added", "changed", "removed"]
 
 
-class Verdict(NamedTuple):
+class OpStatus(NamedTuple):
     """What a report says of an op."""
 
     status: str
@@ -45,7 +46,9 @@ class Box:
     """An id that is unique in the graph, and shared with the same op in other steps."""
     original: "Box | None" = None
     """For a stand-in, the box that it repeats."""
-    verdict: Verdict | None = None
+    verdict: OpStatus | None = None
+    is_selected: bool = False
+    """Whether `--scope` selects an occurrence of the op, or it is a call that leads to one."""
     mark: Mark = ""
     """How the op differs from the step before, or else from the next."""
 
@@ -64,7 +67,7 @@ class Graph:
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class Drawing:
     """The graphs of one program, among the programs that are drawn. Its entry function comes first."""
 
     file: str

@@ -9,11 +9,11 @@ from pathlib import PurePath
 
 from stablehlo_translate import UsageError
 from stablehlo_translate.ir import op_kind, shorten
-from stablehlo_translate.reports import kind_of
+from stablehlo_translate.reports.results import kind_of, layout_of
 from stablehlo_translate.schemas import report_pb2
 
 from .colours import CALLEE_FAILED, CULPRIT, FAILS_ELSEWHERE, NOT_RUN, Colouring, has_failed, is_failure
-from .model import Box, Step, Verdict
+from .model import Box, Drawing, OpStatus
 from .shares import Shares
 
 
@@ -32,20 +32,20 @@ class _Finding:
 def colouring_for(report: report_pb2.Report, wanted: Colouring | None) -> Colouring:
     """The colouring that is wanted, or the default. One that the report has no figures for is refused."""
     offered: tuple[Colouring, ...] = (
-        ("time", "flops", "status") if kind_of(report) == "benchmark" else ("status", "error")
+        ("time", "flops", "status") if layout_of(report) == "benchmark" else ("status", "error")
     )
     if wanted is not None and wanted not in offered:
         raise UsageError(f"for a report of --{kind_of(report)}, --graph-color is one of {', '.join(offered)}")
     return wanted or offered[0]
 
 
-def mark_ops(steps: Sequence[Step], report: report_pb2.Report) -> str:
+def mark_ops(steps: Sequence[Drawing], report: report_pb2.Report) -> str:
     """Mark each box with what the report says of its op. Returns a warning for the user, or nothing."""
     by_model: dict[str, list[_Finding]] = defaultdict(list)
     for finding in (every := list(_findings(report))):
         by_model[finding.occurrence.model].append(finding)
     relevant: set[_Finding] = set()
-    shares = Shares(report) if kind_of(report) == "benchmark" else None
+    shares = Shares(report) if layout_of(report) == "benchmark" else None
 
     def mark(box: Box, findings: Sequence[_Finding]) -> None:
         for finding in findings:
@@ -95,7 +95,7 @@ def _findings(report: report_pb2.Report) -> Iterator[_Finding]:
 
 
 def _mark_step(
-    step: Step,
+    step: Drawing,
     findings: Sequence[_Finding],
     was_checked: bool,
     mark: Callable[[Box, Sequence[_Finding]], None],
@@ -128,7 +128,7 @@ def _mark_step(
             mark(box, found)
 
 
-def _mark_timed_calls(step: Step, findings: Sequence[_Finding], shares: Shares) -> None:
+def _mark_timed_calls(step: Drawing, findings: Sequence[_Finding], shares: Shares) -> None:
     """A call gets the sum of the ops that it runs, if its location tells it from the other calls."""
     calls: dict[str, list[Box]] = defaultdict(list)
     for box in (box for graph in step.graphs for box in graph.boxes if box.label == "func.call"):
@@ -142,7 +142,7 @@ def _mark_timed_calls(step: Step, findings: Sequence[_Finding], shares: Shares) 
             shares.mark(calls[location][0], [(finding.result, finding.occurrence) for finding in found])
 
 
-def _mark_calls(step: Step) -> None:
+def _mark_calls(step: Drawing) -> None:
     """Lead the reader from the entry function to a failure in a callee."""
     callers: dict[str, list[tuple[str, Box]]] = defaultdict(list)
     for graph in step.graphs:
@@ -153,7 +153,7 @@ def _mark_calls(step: Step) -> None:
     while failing:
         for function, box in callers.pop(failing.pop(), ()):
             if box.verdict is None:
-                box.verdict = Verdict(CALLEE_FAILED, None)
+                box.verdict = OpStatus(CALLEE_FAILED, None)
                 box.attributes = {"check status": CALLEE_FAILED} | box.attributes
                 failing.append(function)
 
@@ -179,7 +179,7 @@ def _mark(box: Box, findings: Sequence[_Finding], last_phase: str) -> None:
     has_figures = status == _name_of(result.status)
     error = result.max_abs_error if has_figures and result.HasField("max_abs_error") else None
     # A mismatch without a figure is one of NaNs, infinities or types.
-    box.verdict = Verdict(status, math.inf if error is None and status == "MISMATCH" else error)
+    box.verdict = OpStatus(status, math.inf if error is None and status == "MISMATCH" else error)
     ran = sum(own not in (NOT_RUN, FAILS_ELSEWHERE) for own, _ in rated)
     remarks = {
         "known failure": result.known_failure and is_failure(status),
@@ -202,7 +202,7 @@ def _mark(box: Box, findings: Sequence[_Finding], last_phase: str) -> None:
 def _mark_with_step(box: Box, status: str, step: report_pb2.Step, *, is_culprit: bool) -> None:
     """Give an op the verdict of its step. The few ops that fail by themselves stand out."""
     error = step.isolated.relative_error if step.HasField("isolated") else None
-    box.verdict = Verdict(CULPRIT if is_culprit else status, math.inf if step.isolated.not_finite else error)
+    box.verdict = OpStatus(CULPRIT if is_culprit else status, math.inf if step.isolated.not_finite else error)
     found = {"check status": box.verdict.status, "check step": step.name}
     for key, figures in (
         ("isolated", step.isolated),

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import get_args
 
 from stablehlo_translate import TranslateError, install_command
-from stablehlo_translate.analysis import Scope
+from stablehlo_translate.program.dataflow import Scope
 
 from .colours import BY_MARK, Colouring, legend_of, verdict_colour
 from .explorer import Json, collection_of, namespace_of, to_json
-from .model import Graph, Step
+from .model import Drawing, Graph
 
 _DISTRIBUTION = "ai-edge-model-explorer"
 _MOST_BOXES_AT_FIRST = 24
@@ -35,7 +35,7 @@ _REWIRING = {
 """What the app takes from its server other than by `fetch`, and where page.js has it instead."""
 
 
-def to_page(steps: Sequence[Step], colouring: Colouring) -> str:
+def to_page(steps: Sequence[Drawing], colouring: Colouring) -> str:
     collection = collection_of(steps, colouring)
     try:
         app = Path(str(metadata.distribution(_DISTRIBUTION).locate_file("model_explorer/web_app")))
@@ -87,7 +87,7 @@ def _app_parts(app: Path) -> dict[str, str]:
     }
 
 
-def _pane(step: Step, width: float) -> Json:
+def _pane(step: Drawing, width: float) -> Json:
     graph = step.graphs[0]
     opened = namespace_of(_first_open_scope(graph))
     return {
@@ -115,7 +115,7 @@ def _first_open_scope(graph: Graph) -> Scope:
         boxes = [box for box in boxes if box.scope[: depth + 1] == scope]
 
 
-def _overlays(steps: Sequence[Step], chosen: Colouring) -> dict[str, Json]:
+def _overlays(steps: Sequence[Drawing], chosen: Colouring) -> dict[str, Json]:
     """The viewer's "node data", by name and then by graph. It shows the last one first."""
     overlays: dict[str, Json] = {}
     for colouring in sorted(get_args(Colouring), key=lambda name: name == chosen):

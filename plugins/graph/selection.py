@@ -1,28 +1,26 @@
 """Narrows the drawing to one function, one scope, or the neighbourhood of one op."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from stablehlo_translate import Call, ScopeOptions, TranslateError
-from stablehlo_translate.analysis import (
-    Node,
-    common_prefix,
+from stablehlo_translate.matching.neighbourhood import (
     find_nodes,
-    holds_scope,
     in_scope,
     nearby_scopes,
     neighbourhood,
-    paths_by_weights,
+    with_leaves,
 )
+from stablehlo_translate.program.dataflow import Node
+from stablehlo_translate.program.scopes.names import common_prefix
 
 from . import GraphOptions
-from .model import Graph, Step
+from .model import Drawing, Graph
 
 _MOST_LISTED = 12
 
 
-def select(call: Call, steps: list[Step]) -> list[Step]:
+def select(call: Call, steps: list[Drawing]) -> list[Drawing]:
     options = call.options(GraphOptions)
     options = replace(options, graph_scope=call.options(ScopeOptions).scope or options.graph_scope)
     if options.graph_function is not None:
@@ -39,7 +37,13 @@ def select(call: Call, steps: list[Step]) -> list[Step]:
             f"there are {_listing(near)}" if near else "this program has no groups",
         )
         steps = _narrow(
-            call, steps, lambda graph: in_scope(graph.nodes, path) or _in_layer(graph, path), *problem
+            call,
+            steps,
+            lambda graph: (
+                in_scope(graph.nodes, path)
+                | with_leaves({box.node for box in graph.boxes if box.is_selected})
+            ),
+            *problem,
         )
     if options.graph_around is not None:
         centre = _find(call, steps, options.graph_around)
@@ -52,18 +56,9 @@ def select(call: Call, steps: list[Step]) -> list[Step]:
     return steps
 
 
-def _in_layer(graph: Graph, path: str) -> set[Node]:
-    """The nodes of a layer that is named after its weights, and so is no group of the drawing."""
-    body = [node for node in graph.nodes if node.block.owner is None]
-    names = {node: re.findall(r"\w+", node.place.name) for node in body if node.role == "argument"}
-    paths = paths_by_weights([node for node in body if node.role == "op"], names)
-    inside = {node for node, own in paths.items() if holds_scope(own, path)}
-    return inside | {link.source for node in inside for link in node.inputs if link.source.is_leaf}
-
-
 def _narrow(
-    call: Call, steps: Sequence[Step], keep: Callable[[Graph], set[Node]], missing: str, hint: str
-) -> list[Step]:
+    call: Call, steps: Sequence[Drawing], keep: Callable[[Graph], set[Node]], missing: str, hint: str
+) -> list[Drawing]:
     def narrow(graph: Graph) -> Graph:
         kept = keep(graph)
         return replace(graph, boxes=[box for box in graph.boxes if box.node in kept])
@@ -79,7 +74,7 @@ def _narrow(
     return [step for step in narrowed if step.graphs]
 
 
-def _find(call: Call, steps: Sequence[Step], wanted: str) -> str:
+def _find(call: Call, steps: Sequence[Drawing], wanted: str) -> str:
     """The id of the box that `wanted` names, which finds the same op in the other steps too."""
     graphs = [graph for step in steps for graph in step.graphs]
     found = find_nodes([graph.nodes for graph in graphs], wanted)

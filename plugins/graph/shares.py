@@ -9,7 +9,7 @@ from stablehlo_translate.reports import has_failed, status_of
 from stablehlo_translate.schemas import report_pb2
 
 from .colours import TIMED
-from .model import Box, Verdict
+from .model import Box, OpStatus
 
 
 class Shares:
@@ -52,7 +52,7 @@ class Shares:
             found["benchmark flops"] = f"{quantity(count, 'flop')}, {flops:.2%} of the sum"
         if len({result.id for result, _ in uses}) == 1:
             found["benchmark bundle"] = first.id
-        box.verdict, box.attributes = Verdict(status, None, time, flops), found | box.attributes
+        box.verdict, box.attributes = OpStatus(status, None, time, flops), found | box.attributes
 
 
 def _share(part: float, whole: float) -> float:

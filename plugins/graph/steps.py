@@ -5,20 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import PurePath
 
-from stablehlo_translate.analysis import Change, Comparison, Dataflow, assign_scopes
 from stablehlo_translate.ir import shorten
+from stablehlo_translate.matching.changes import Change, ProgramDiff
+from stablehlo_translate.program.dataflow import Dataflow
+from stablehlo_translate.program.scopes.groups import assign_scopes
 
-from .model import Box, Graph, Mark, Step
+from .model import Box, Drawing, Graph, Mark
 
 _SUBJECTS = {"type": "result {name}", "swap": "operands {name} swapped", "order": "its place in the order"}
 
 
-def link_steps(steps: Sequence[Step]) -> list[str]:
+def link_steps(steps: Sequence[Drawing]) -> list[str]:
     """Give each op one id in all the steps, and mark what changed. Returns warnings for the user."""
     numbers = count()
     warnings: list[str] = []
     files = {step.file for step in steps}
-    latest: dict[str, Step] = {}
+    latest: dict[str, Drawing] = {}
     for index, step in enumerate(steps):
         if len(steps) > 1:
             part = step.label.removeprefix(step.file)
@@ -28,7 +30,7 @@ def link_steps(steps: Sequence[Step]) -> list[str]:
             usual = (
                 latest.get(step.graphs[0].function, steps[index - 1]) if step.is_dump else steps[index - 1]
             )
-            graphs: dict[Step, list[Graph]] = defaultdict(list)
+            graphs: dict[Drawing, list[Graph]] = defaultdict(list)
             for graph in step.graphs:
                 graphs[latest.get(graph.function, usual) if step.is_dump else usual].append(graph)
             for earlier, own in graphs.items():
@@ -40,11 +42,11 @@ def link_steps(steps: Sequence[Step]) -> list[str]:
     return warnings
 
 
-def _link(earlier: Step, step: Step, graphs: Sequence[Graph], files: set[str]) -> Iterator[str]:
+def _link(earlier: Drawing, step: Drawing, graphs: Sequence[Graph], files: set[str]) -> Iterator[str]:
     if earlier.outline is None or step.outline is None:
         return
     are_dumps = earlier.is_dump or step.is_dump
-    found = Comparison(earlier.outline, step.outline, files, by_name=are_dumps)
+    found = ProgramDiff(earlier.outline, step.outline, files, by_name=are_dumps)
     old = {box.twin: box for graph in earlier.graphs for box in graph.boxes}
     followed: set[Box] = set()
     for graph in graphs:

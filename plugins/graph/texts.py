@@ -2,7 +2,7 @@
 
 import re
 
-from stablehlo_translate.analysis import unquote
+from stablehlo_translate.matching.attribute_text import unquote
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _BRACKET_TOKEN = re.compile(rf"{_STRING}|->|[<>()\[\]{{}},]")

@@ -91,7 +91,7 @@ class BufferOptions:
 
 @hookimpl
 def register_readers() -> list[Reader]:
-    formats, read, groups = f"{__name__}.formats", f"{__name__}.importing:read", [ComputationOptions]
+    formats, read, groups = f"{__name__}.formats", f"{__name__}.importer:read", [ComputationOptions]
     # After MLIR text, which is quicker to recognise, and before logs.
     return [
         Reader("HLO text", f"{formats}:is_text", read, FRONT_END_DIALECTS, groups, (".hlo",), priority=-15),
@@ -144,7 +144,7 @@ def _export(
     return FromProgram(
         name,
         summary,
-        f"{__name__}.exporting:{function}",
+        f"{__name__}.exporter:{function}",
         FRONT_END_DIALECTS,
         options,
         suffix=suffix,
@@ -158,7 +158,7 @@ def _import(name: str, summary: str, function: str, *groups: type) -> ToProgram:
     return ToProgram(
         name,
         summary,
-        f"{__name__}.importing:{function}",
+        f"{__name__}.importer:{function}",
         FRONT_END_DIALECTS,
         options,
         job=_JOB,

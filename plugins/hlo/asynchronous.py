@@ -14,9 +14,9 @@ def make_plain(module: Message) -> bool:
     """Make each async start do the work, and remove its updates and end. Returns whether any changed."""
     is_changed = False
     for computation in module.computations:
-        by_id = {each.id: each for each in computation.instructions}
+        by_id = {member.id: member for member in computation.instructions}
         replaced: dict[int, int] = {}
-        for done in (each for each in computation.instructions if each.opcode.endswith("-done")):
+        for done in (member for member in computation.instructions if member.opcode.endswith("-done")):
             chain = [done]
             while chain[-1].operand_ids and (chain[-1] is done or chain[-1].opcode == "async-update"):
                 chain.append(by_id[chain[-1].operand_ids[0]])
@@ -25,7 +25,7 @@ def make_plain(module: Message) -> bool:
                 start.shape.CopyFrom(done.shape)
                 start.ClearField("async_execution_thread")
                 start.ClearField("output_operand_aliasing")
-                replaced |= {each.id: start.id for each in chain}
+                replaced |= {converted.id: start.id for converted in chain}
         if replaced:
             _remove(computation, replaced)
             is_changed = True
@@ -38,7 +38,7 @@ def _remove(computation: Message, replaced: dict[int, int]) -> None:
         if instruction.id in replaced:
             del computation.instructions[index]
         else:
-            instruction.operand_ids[:] = [replaced.get(each, each) for each in instruction.operand_ids]
+            instruction.operand_ids[:] = [replaced.get(id_, id_) for id_ in instruction.operand_ids]
             # Control dependencies only order what the schedule may overlap.
             instruction.ClearField("control_predecessor_ids")
     computation.root_id = replaced.get(computation.root_id, computation.root_id)

@@ -31,13 +31,15 @@ class Schedule:
 
     def __init__(self, module: Message, assignment: Message) -> None:
         self.module = module
-        self.allocations = [each for each in assignment.buffer_allocations if not each.is_thread_local]
-        self._computations = {each.id: each for each in module.computations}
-        self._instructions = {each.id: each for one in module.computations for each in one.instructions}
+        self.allocations = [
+            allocation for allocation in assignment.buffer_allocations if not allocation.is_thread_local
+        ]
+        self._computations = {computation.id: computation for computation in module.computations}
+        self._instructions = {member.id: member for one in module.computations for member in one.instructions}
         placed = {
-            each.logical_buffer_id: Slice(allocation.index, each.offset, each.size)
+            assigned.logical_buffer_id: Slice(allocation.index, assigned.offset, assigned.size)
             for allocation in self.allocations
-            for each in allocation.assigned
+            for assigned in allocation.assigned
         }
         self._slices = {
             (buffer.defined_at.instruction_id, tuple(buffer.defined_at.shape_index)): placed[buffer.id]
@@ -49,9 +51,9 @@ class Schedule:
         for instruction in self._instructions.values():
             for position, callee in enumerate(self.callees(instruction)):
                 first = position + 1 if instruction.opcode == "conditional" else 0
-                for each in callee.instructions:
-                    if each.opcode == "parameter":
-                        self._passed[each.id] = instruction.operand_ids[first + each.parameter_number]
+                for member in callee.instructions:
+                    if member.opcode == "parameter":
+                        self._passed[member.id] = instruction.operand_ids[first + member.parameter_number]
 
     @property
     def entry(self) -> Message:
@@ -61,7 +63,7 @@ class Schedule:
         """The computations that an instruction runs: a loop's body, then its condition; or branches."""
         if instruction.opcode not in CONTROL_FLOW:
             return []
-        return [self._computations[each] for each in instruction.called_computation_ids]
+        return [self._computations[id_] for id_ in instruction.called_computation_ids]
 
     def steps(self, computation: Message) -> Iterator[Message]:
         """The instructions that touch memory, in order, with those of a call in its place."""
@@ -81,7 +83,7 @@ class Schedule:
                 yield from self.kernels(callee)
 
     def operands(self, instruction: Message) -> list[Message]:
-        return [self._instructions[each] for each in instruction.operand_ids]
+        return [self._instructions[id_] for id_ in instruction.operand_ids]
 
     def root(self, computation: Message) -> Message:
         return self._instructions[computation.root_id]

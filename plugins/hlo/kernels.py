@@ -8,8 +8,8 @@ from stablehlo_translate.schemas.xla import message_class
 
 from . import engine
 from .buffers import Schedule
-from .mending import mend
 from .protos import Hlo, Message
+from .repairs import mend
 
 
 def kernel_name(instruction: Message) -> str:
@@ -18,11 +18,11 @@ def kernel_name(instruction: Message) -> str:
 
 def import_kernels(schedule: Schedule, context: ir.Context) -> ir.Module:
     """A module with a public function for each kernel, from its operands' arrays to its result's."""
-    kernels = list({each.id: each for each in schedule.kernels(schedule.entry)}.values())
+    kernels = list({kernel.id: kernel for kernel in schedule.kernels(schedule.entry)}.values())
     proto = message_class("HloModuleProto")(name=schedule.module.name)
     proto.stack_frame_index.CopyFrom(schedule.module.stack_frame_index)
     proto.computations.extend(_called_by(kernels, schedule.module))
-    first_id = max(each.id for each in schedule.module.computations) + 1
+    first_id = max(computation.id for computation in schedule.module.computations) + 1
     for number, kernel in enumerate(kernels, first_id):
         _wrap(kernel, schedule.operands(kernel), proto.computations.add(name=kernel_name(kernel), id=number))
     _add_empty_entry(proto, first_id + len(kernels))
@@ -43,9 +43,9 @@ def _called_by(kernels: list[Message], module: Message) -> list[Message]:
     for computation in reversed(module.computations):
         if computation.id in needed:
             needed.update(
-                number for each in computation.instructions for number in each.called_computation_ids
+                number for member in computation.instructions for number in member.called_computation_ids
             )
-    return [each for each in module.computations if each.id in needed]
+    return [computation for computation in module.computations if computation.id in needed]
 
 
 def _wrap(kernel: Message, operands: list[Message], computation: Message) -> None:

@@ -43,11 +43,11 @@ def tag_layouts(module: ir.Module) -> None:
 
 def apply_layouts(module: Message) -> None:
     for computation in module.computations:
-        by_id = {each.id: each for each in computation.instructions}
+        by_id = {member.id: member for member in computation.instructions}
         copies: dict[int, int] = {}
         for instruction in computation.instructions:
-            instruction.operand_ids[:] = [copies.get(each, each) for each in instruction.operand_ids]
-            operands = [by_id[each] for each in instruction.operand_ids]
+            instruction.operand_ids[:] = [copies.get(id_, id_) for id_ in instruction.operand_ids]
+            operands = [by_id[id_] for id_ in instruction.operand_ids]
             if instruction.opcode == "tuple":
                 for part, operand in zip(instruction.shape.tuple_shapes, operands, strict=True):
                     part.CopyFrom(operand.shape)
@@ -78,7 +78,7 @@ def _check(op: ir.Operation) -> None:
         given = [tuple(leaf.dimensions) for leaf in _parsed(text)]
     except RuntimeError:
         raise error_at(op, f"the xla_shape '{text}' is not an HLO shape") from None
-    types = [leaf for each in op.results.types for leaf in flatten_type(each)]
+    types = [leaf for type_ in op.results.types for leaf in flatten_type(type_)]
     shapes = list(map(shape_of, types))
     # Ops with several results, bundles or bounds have an HLO shape that only the exporter knows.
     is_comparable = len(types) == 1 and isinstance(types[0], ir.RankedTensorType) and None not in shapes[0]
@@ -89,7 +89,9 @@ def _check(op: ir.Operation) -> None:
 def _lay_out(instruction: Message, text: str) -> None:
     """Give an instruction its tagged layout if the shape fits. One op can become several, all tagged."""
     own, wanted = [leaf for _, leaf in leaves_of(instruction.shape)], _parsed(text)
-    if [list(each.dimensions) for each in own] != [list(each.dimensions) for each in wanted]:
+    if [list(dimension.dimensions) for dimension in own] != [
+        list(dimension.dimensions) for dimension in wanted
+    ]:
         return
     for leaf, shape in zip(own, wanted, strict=True):
         if shape.HasField("layout"):

@@ -15,10 +15,10 @@ from stablehlo_translate.schemas.xla import enum_numbers
 
 from . import BufferOptions
 from .buffers import Buffer, Schedule, Slice
-from .compiling import compile_for_cpu
-from .exporting import make_exportable
+from .exporter import make_exportable
 from .kernels import import_kernels, kernel_name
 from .protos import Message
+from .xla_schedule import compile_for_cpu
 
 _Views: TypeAlias = ChainMap[tuple[Slice, ir.Type] | int, Value]
 """The views, and the constants for their offsets, that a block can see."""
@@ -70,24 +70,31 @@ class _Writer:
         results = schedule.buffers(schedule.root(schedule.entry))
         allocations = sorted(
             schedule.allocations,
-            key=lambda each: (
-                (0, each.parameter_number)
-                if each.is_entry_computation_parameter
-                else (1 if each.maybe_live_out else 2 if each.is_constant else 3, each.index)
+            key=lambda allocation: (
+                (0, allocation.parameter_number)
+                if allocation.is_entry_computation_parameter
+                else (
+                    1 if allocation.maybe_live_out else 2 if allocation.is_constant else 3,
+                    allocation.index,
+                )
             ),
         )
         byte = ir.IntegerType.get_signless(8)
         main = new_function(
-            self._module, "main", [ir.MemRefType.get([each.size], byte) for each in allocations]
+            self._module, "main", [ir.MemRefType.get([allocation.size], byte) for allocation in allocations]
         )
-        main.attributes["arg_attrs"] = ir.ArrayAttr.get([_describe(each, results) for each in allocations])
+        main.attributes["arg_attrs"] = ir.ArrayAttr.get(
+            [_describe(allocation, results) for allocation in allocations]
+        )
         body = body_of(main)
-        self._allocations = dict(zip((each.index for each in allocations), body.arguments, strict=True))
+        self._allocations = dict(
+            zip((allocation.index for allocation in allocations), body.arguments, strict=True)
+        )
         views: _Views = ChainMap()
         self._write_steps(schedule.entry, body, views)
-        create("lmhlo.results", [self._view(each, body, views) for each in results], at=body)
+        create("lmhlo.results", [self._view(buffer, body, views) for buffer in results], at=body)
         create("func.return", at=body)
-        for name in {kernel_name(each) for each in schedule.kernels(schedule.entry)}:
+        for name in {kernel_name(kernel) for kernel in schedule.kernels(schedule.entry)}:
             self._functions[name].erase()
 
     def _write_steps(self, computation: Message, block: ir.Block, views: _Views) -> None:
@@ -96,9 +103,9 @@ class _Writer:
             callees, operands = schedule.callees(step), schedule.operands(step)
             if not callees:
                 inputs = [
-                    self._view(each, block, views) for one in operands for each in schedule.buffers(one)
+                    self._view(buffer, block, views) for one in operands for buffer in schedule.buffers(one)
                 ]
-                outputs = [self._view(each, block, views) for each in schedule.buffers(step)]
+                outputs = [self._view(buffer, block, views) for buffer in schedule.buffers(step)]
                 self._write_kernel(step, inputs, outputs, block)
                 continue
             is_loop = step.opcode == "while"
@@ -125,7 +132,7 @@ class _Writer:
         if len(working) == 1:
             model, name = working[0], working[0].name.partition(".")[2]
             attributes = {
-                key: each for key, each in attributes_of(model).items() if key not in _SAID_BY_VIEWS
+                key: attribute for key, attribute in attributes_of(model).items() if key not in _SAID_BY_VIEWS
             }
         else:
             # An instruction that takes several ops to express.
@@ -173,7 +180,7 @@ def _describe(allocation: Message, results: list[Buffer]) -> ir.DictAttr:
     entries: dict[str, ir.Attribute] = {}
     if allocation.is_entry_computation_parameter:
         entries["lmhlo.params"] = ir.IntegerAttr.get(ir.IndexType.get(), allocation.parameter_number)
-    if held := [at for at, each in enumerate(results) if each.slice.allocation == allocation.index]:
+    if held := [at for at, buffer in enumerate(results) if buffer.slice.allocation == allocation.index]:
         entries["lmhlo.output_index"] = ir.DenseI64ArrayAttr.get(held)
     if allocation.is_constant:
         entries["lmhlo.constant"] = ir.UnitAttr.get()

@@ -77,18 +77,20 @@ def _arguments_by_device(snapshot: Message, rest: memoryview) -> Iterator[Sequen
 
 
 def entry_of(module: Message) -> Message:
-    return next(each for each in module.computations if each.id == module.entry_computation_id)
+    return next(
+        computation for computation in module.computations if computation.id == module.entry_computation_id
+    )
 
 
 def instructions_of(module: Message) -> Iterator[Message]:
-    return (each for computation in module.computations for each in computation.instructions)
+    return (member for computation in module.computations for member in computation.instructions)
 
 
 def change_opcode(instruction: Message, opcode: str) -> None:
     """Give an instruction another opcode, and drop its operands and attributes, which XLA would refuse."""
-    for each, _ in instruction.ListFields():
-        if each.name not in _OF_ANY_OPCODE:
-            instruction.ClearField(each.name)
+    for content, _ in instruction.ListFields():
+        if content.name not in _OF_ANY_OPCODE:
+            instruction.ClearField(content.name)
     instruction.opcode = opcode
 
 
@@ -100,7 +102,9 @@ def leaves_of(shape: Message, index: ShapeIndex = ()) -> list[tuple[ShapeIndex, 
     """The arrays and tokens in a shape, each with its way through the tuples."""
     if not is_tuple(shape):
         return [(index, shape)]
-    return [leaf for at, each in enumerate(shape.tuple_shapes) for leaf in leaves_of(each, (*index, at))]
+    return [
+        leaf for at, element in enumerate(shape.tuple_shapes) for leaf in leaves_of(element, (*index, at))
+    ]
 
 
 def _parse_text_format(call: SourceCall, name: str) -> Message:

@@ -21,7 +21,7 @@ _NOT_DATA = ("shape", "dynamic_sizes")
 def read_arguments(hlo: Hlo, dtypes: Sequence[np.dtype[Any]]) -> list[Array]:
     """An array for each tensor that the entry takes, whose types are `dtypes`."""
     parameters = sorted(
-        (each for each in entry_of(hlo.module).instructions if each.opcode == "parameter"),
+        (member for member in entry_of(hlo.module).instructions if member.opcode == "parameter"),
         key=lambda parameter: parameter.parameter_number,
     )
     wanted = [

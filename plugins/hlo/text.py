@@ -163,7 +163,9 @@ def _syntax_error(error: RuntimeError, name: str, shifts: list[_Shift]) -> Diagn
     if not found:
         return engine.converter_error(error, "XLA cannot parse the module").diagnostics[0]
     # The parser lists each rule that it was in, and one of them only introduces the next.
-    line, column, message = next((each for each in found if not each[2].rstrip().endswith(":")), found[0])
+    line, column, message = next(
+        (aliased for aliased in found if not aliased[2].rstrip().endswith(":")), found[0]
+    )
     line, column = int(line), int(column)
     for shift in shifts:
         if shift.line == line and column > shift.column:

@@ -41,7 +41,7 @@ def gather(program: Program, entry: str | None = None) -> dict[str, Any]:
         types.update(signature_of(function).inputs)
     tensors = [leaf for type_ in types for leaf in flatten_type(type_) if isinstance(leaf, ir.ShapedType)]
     missing = missing_weights(module)
-    absent = {each.attribute for each in missing}
+    absent = {weight.attribute for weight in missing}
     constants = {op.attributes["value"] for op in ops if op.name in CONSTANTS} - absent
     targets = (string_attribute(op, "call_target_name") for op in ops if op.name.endswith(".custom_call"))
     facts = {
@@ -59,11 +59,11 @@ def gather(program: Program, entry: str | None = None) -> dict[str, Any]:
         "weight_bytes": sum(map(_stored_size, constants)),
         "missing_weights": [
             {
-                "name": each.name,
-                "type": str(each.attribute.type),
-                "location": describe_location(each.op.location),
+                "name": weight.name,
+                "type": str(weight.attribute.type),
+                "location": describe_location(weight.op.location),
             }
-            for each in missing
+            for weight in missing
         ],
         "dynamic_shapes": any(element_count(type_) is None for type_ in tensors),
         "devices": devices_needed(module),

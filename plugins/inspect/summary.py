@@ -18,7 +18,7 @@ from stablehlo_translate.lowering import prepare
 from stablehlo_translate.schemas.summaries import inspection
 
 from . import InspectOptions
-from .costing import cost_facts, cost_rows, cost_tables
+from .cost import cost_facts, cost_rows, cost_tables
 from .facts import gather
 
 _LABEL_WIDTH, _WIDTH = 17, 100
@@ -59,7 +59,9 @@ def _text(facts: dict[str, Any]) -> str:
         "element types": ", ".join(facts["element_types"]),
         "custom calls": _counted(facts["custom_calls"]),
         "weights": f"{size_in_words(facts['weight_bytes'])} in constants",
-        "missing weights": _listed(f"{each['name']} ({each['type']})" for each in facts["missing_weights"]),
+        "missing weights": _listed(
+            f"{weight['name']} ({weight['type']})" for weight in facts["missing_weights"]
+        ),
         "dynamic shapes": "yes" if facts["dynamic_shapes"] else "no",
         "devices": str(facts["devices"]),
     }

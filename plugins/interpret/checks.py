@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stablehlo_translate.ir import error_at, string_attribute
 
-from .formatting import format_element
+from .printer import format_element
 
 _OP_TOLERANCE, _OP_ULPS = 1e-4, 1
 _CUSTOM_CALL_TOLERANCES = {"check.expect_almost_eq": 1e-3, "check.eq": 1e-4}
@@ -36,7 +36,7 @@ def check(op: ir.Operation, actual: NDArray[Any], expected: NDArray[Any]) -> Non
     """Raise an error at `op` unless the values agree as it demands."""
     name = name_of(op)
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-        found, wanted = (f"{each.dtype}{list(each.shape)}" for each in (actual, expected))
+        found, wanted = (f"{array.dtype}{list(array.shape)}" for array in (actual, expected))
         raise error_at(op, f"{name} failed: the types differ: {found} (actual) vs {wanted} (expected)")
     is_float = "float" in actual.dtype.name or actual.dtype.kind == "c"
     is_call = op.name == "stablehlo.custom_call"
@@ -63,7 +63,7 @@ def check(op: ir.Operation, actual: NDArray[Any], expected: NDArray[Any]) -> Non
     if not wrong.any():
         return
     index = np.unravel_index(np.argmax(wrong), actual.shape)
-    found, wanted = (format_element(each[index], op.operands[0].type) for each in (actual, expected))
+    found, wanted = (format_element(array[index], op.operands[0].type) for array in (actual, expected))
     raise error_at(
         op,
         f"{name} failed: Element values don't match with {allowed}: {found} (actual) vs {wanted} (expected) "
@@ -96,8 +96,8 @@ def _ulps(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.uint64]:
     with np.errstate(all="ignore"):
         # Without its sign, a float's bits count the floats below it.
         a, b = (
-            np.asarray(np.abs(each)).view(f"u{each.itemsize}").astype(np.uint64)
-            for each in (actual, expected)
+            np.asarray(np.abs(array)).view(f"u{array.itemsize}").astype(np.uint64)
+            for array in (actual, expected)
         )
         x, y = actual.astype(np.float64), expected.astype(np.float64)
         distance = np.where(np.signbit(x) == np.signbit(y), np.maximum(a, b) - np.minimum(a, b), a + b)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jaxlib.mlir import ir
 
-from stablehlo_translate.execution import unsupported_by_reference
+from stablehlo_translate.execution.capabilities import unsupported_by_reference
 from stablehlo_translate.ir import (
     CONSTANTS,
     CONTRACTIONS,
@@ -52,7 +52,7 @@ class _Cost:
     def of_region(self, op: ir.Operation, index: int, depth: int) -> int:
         if depth > _DEEPEST:
             return MOST_STEPS + 1
-        return sum(self._of(each, depth + 1) for each in ops_in(body_of(op, index)))
+        return sum(self._of(op_inside, depth + 1) for op_inside in ops_in(body_of(op, index)))
 
     def _of(self, op: ir.Operation, depth: int) -> int:
         if (callee := callee_name(op) or "") in self._functions:
@@ -66,7 +66,7 @@ class _Cost:
             return inner * _iterations(op)
         if name in ("case", "if"):
             return inner
-        counts = [element_count(each.type) or 0 for each in (*op.results, *op.operands)]
+        counts = [element_count(value.type) or 0 for value in (*op.results, *op.operands)]
         if not len(op.results) or op.name in CONSTANTS:
             return 0
         if op.name in CONTRACTIONS:

@@ -1,7 +1,6 @@
 """The `--interpret` translation."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from jaxlib.mlir import ir
@@ -18,17 +17,11 @@ from stablehlo_translate import (
     UsageError,
     write_file,
 )
-from stablehlo_translate.execution import (
-    ChosenBackend,
-    Piece,
-    Runner,
-    Store,
-    drop_debug_callbacks,
-    find_backend,
-    group_leaves,
-    inputs_for,
-    read_expected,
-)
+from stablehlo_translate.checking.expected import read_expected
+from stablehlo_translate.checking.inputs.arguments import inputs_for
+from stablehlo_translate.execution import ChosenBackend, find_backend
+from stablehlo_translate.execution.boundary import drop_debug_callbacks
+from stablehlo_translate.execution.runner import Runner, group_leaves
 from stablehlo_translate.ir import (
     CallGraph,
     Cutter,
@@ -53,17 +46,19 @@ from stablehlo_translate.lowering import (
     prepare,
     widen_accumulators,
 )
+from stablehlo_translate.program.graph import ProgramGraph
 from stablehlo_translate.tensors import LazyTensor, fits, read_all, tensors_as_bytes
+from stablehlo_translate.tensors.dtypes import Arrays
 
 from . import InterpretOptions
 from .checks import name_of
 from .choice import reason_for_xla
 from .divisions import risky_divisions
-from .expecting import check_expected
-from .formatting import format_value
+from .expected import check_expected
 from .parallel import hoist_taps, programs_of
-from .stepping import Stepper, can_be_watched
-from .streaming import is_too_large, run_in_parts
+from .parts import is_too_large, run_in_parts
+from .printer import format_value
+from .stepper import WatchedRun, can_be_watched
 from .taps import Taps, is_tap, name_printed_values
 
 _RUNNABLE = ("stablehlo.", "func.", "chlo.", "sdy.", "interpreter.")
@@ -121,11 +116,11 @@ def run(call: ProgramCall) -> str:
         return ""
     remaining = iter(results)
     return "".join(
-        format_value(each, remaining, dense=options.interpreter_print_dense) + "\n" for each in types
+        format_value(type_, remaining, dense=options.interpreter_print_dense) + "\n" for type_ in types
     )
 
 
-def _check_types(results: Sequence[NDArray[Any]], types: Sequence[ir.Type]) -> None:
+def _check_types(results: Arrays, types: Sequence[ir.Type]) -> None:
     for index, (array, type_) in enumerate(zip(results, types, strict=True)):
         if array.dtype != dtype_of(type_) or not fits(array.shape, type_):
             found = f"{array.dtype} of shape {array.shape}"
@@ -184,24 +179,20 @@ def _execute(
         call.report(diagnostic_at(unwatched[0], message, "warning"))
     call.suspect(_likeliest_to_crash(main, for_engine, unwatched))
 
-    body, runner = body_of(main), Runner(backend)
-    if not watched and is_too_large(module, arguments):
+    runner = Runner(backend)
+    if watched:
+        values = group_leaves(read_all(arguments), list(body_of(main).arguments))
+        try:
+            results = WatchedRun(module, watched, runner, taps).call(main, values)
+        except RecursionError:
+            raise TranslateError("the program's calls nest too deeply") from None
+    elif is_too_large(module, arguments):
         call.report("running it in parts, since its arguments would not fit in memory together")
-        inline_calls(module, composites=False, entry=main)
-        return [leaf for value in run_in_parts(module, main, arguments, runner) for leaf in value]
-    whole = Piece(
-        list(body.arguments), list(ops_in(body)[-1].operands), partial(Cutter(module).function, main)
-    )
-    values = group_leaves(read_all(arguments), whole.inputs)
-    try:
-        results = (
-            Stepper(module, watched, runner, taps).run(body, values, Store())
-            if watched
-            else runner.execute(whole, values)
-        )
-    except RecursionError:
-        raise TranslateError("the program's calls nest too deeply") from None
-    return [leaf for each in results for leaf in each]
+        results = run_in_parts(ProgramGraph(module, [main]), arguments, runner)
+    else:
+        arrays = backend.compile(Cutter(module).function(main))(read_all(arguments))
+        results = group_leaves(arrays, list(ops_in(body_of(main))[-1].operands))
+    return [leaf for value in results for leaf in value or ()]
 
 
 def _likeliest_to_crash(

@@ -39,16 +39,16 @@ def hoist_taps(module: ir.Module) -> None:
         for name in names:
             kept += (next(results) for _ in range(own_results[name]))
             for tap in taps[name]:
-                clone(tap, {each: next(results) for each in list(tap.operands)}, at=launch)
+                clone(tap, {operand: next(results) for operand in list(tap.operands)}, at=launch)
         replace_op(launch, kept)
-    for tap in (each for found in taps.values() for each in found):
+    for tap in (aliased for found in taps.values() for aliased in found):
         tap.erase()
 
 
 def programs_of(launch: ir.Operation) -> list[str]:
     """The name of the function that each process of a `run_parallel` runs."""
     rows = map(ir.ArrayAttr, ir.ArrayAttr(launch.attributes["programs"]))
-    return [ir.FlatSymbolRefAttr(each).value for row in rows for each in row]
+    return [ir.FlatSymbolRefAttr(symbol).value for row in rows for symbol in row]
 
 
 def _return_tapped_values(module: ir.Module, function: ir.Operation) -> list[ir.Operation]:
@@ -63,7 +63,7 @@ def _return_tapped_values(module: ir.Module, function: ir.Operation) -> list[ir.
             raise error_at(tap, "inside interpreter.run_parallel, this cannot run within a loop or a branch")
     if taps:
         old = ops_in(body_of(function))[-1]
-        create("func.return", [*old.operands, *(each for tap in taps for each in tap.operands)], at=old)
+        create("func.return", [*old.operands, *(operand for tap in taps for operand in tap.operands)], at=old)
         old.erase()
         update_signature(function)
     return taps

@@ -1,7 +1,6 @@
 """The ops that the host carries out, whatever the engine: checks, prints and probes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ from numpy.typing import NDArray
 from stablehlo_translate import Call
 from stablehlo_translate.ir import dtype_of, error_at, functions_of, string_attribute, to_numpy, walk
 from stablehlo_translate.tensors import storable
+from stablehlo_translate.tensors.dtypes import Arrays
 
 from .checks import CHECKS, check, name_of
-from .formatting import format_value
+from .printer import format_value
 
 _PRINTED_NAME = "translate.printed_name"
 
@@ -42,7 +42,7 @@ class Taps:
             probe_folder.mkdir(parents=True, exist_ok=True)
             (probe_folder / "index.csv").unlink(missing_ok=True)
 
-    def run(self, op: ir.Operation, operands: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    def run(self, op: ir.Operation, operands: Arrays) -> list[NDArray[Any]]:
         """Carry out a check, print or probe, and return the op's results."""
         name = name_of(op)
         if name == "interpreter.print":
@@ -60,7 +60,7 @@ class Taps:
         if len(values) != 2:
             raise error_at(op, f"{name} takes two values to compare, found {len(values)}")
         check(op, *values)
-        return [np.ones(ir.ShapedType(each).shape, dtype_of(each)) for each in op.results.types]
+        return [np.ones(ir.ShapedType(type_).shape, dtype_of(type_)) for type_ in op.results.types]
 
     def _probe(self, op: ir.Operation, array: NDArray[Any]) -> None:
         if self._folder is None:

@@ -49,7 +49,7 @@ def register_translations() -> list[Transform]:
         Transform(
             "convert-types",
             "Rewrite a program and its weights in other types, such as f32:bf16,i64:i32",
-            f"{__name__}.converting:run",
+            f"{__name__}.convert_types:run",
             FRONT_END_DIALECTS,
             [ConversionOptions, *SELECTING_OPTIONS, EntryOptions, *PREPARE_OPTIONS],
             argument="FROM:TO,...",

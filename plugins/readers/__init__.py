@@ -19,7 +19,7 @@ class DumpOptions:
 
 
 @dataclass(frozen=True)
-class ExportOptions:
+class PlatformOptions:
     """Which platform of an export is read."""
 
     platform: str | None = option(
@@ -63,7 +63,7 @@ def register_readers() -> list[Reader]:
             "jax.export file",
             f"{formats}:is_jax_export",
             f"{__name__}.jax_export:read",
-            options=[ExportOptions],
+            options=[PlatformOptions],
             suffixes=(".jaxexport",),
             lazy_weights=True,
         ),
@@ -72,7 +72,7 @@ def register_readers() -> list[Reader]:
             "SavedModel",
             f"{formats}:is_saved_model",
             f"{__name__}.saved_model:read",
-            options=[SignatureOptions, ExportOptions],
+            options=[SignatureOptions, PlatformOptions],
         ),
         Reader("torch_xla folder", f"{formats}:is_torch_xla", f"{__name__}.torch_xla:read"),
         Reader(

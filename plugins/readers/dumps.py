@@ -80,7 +80,7 @@ def _body(lines: list[str], index: int, column: int, *, is_blank: bool = False) 
     line = lines[index]
     prefix = _prefix_pattern(line[:column], lines[index + 1 : index + 4])
     first = " " * column + ("" if is_blank else line[column:])
-    return _collect(first, (lines[each] for each in range(index + 1, len(lines))), prefix)
+    return _collect(first, (lines[later] for later in range(index + 1, len(lines))), prefix)
 
 
 def _wraps_modules(lines: list[str], index: int) -> bool:

@@ -43,7 +43,9 @@ class _Table:
         return [self._table.String(position).decode() for position in self._positions(field)]
 
     def tables(self, field: int) -> list["_Table"]:
-        return [_Table(self._table.Bytes, self._table.Indirect(each)) for each in self._positions(field)]
+        return [
+            _Table(self._table.Bytes, self._table.Indirect(position)) for position in self._positions(field)
+        ]
 
     def _offset(self, field: int) -> int:
         return int(self._table.Offset(4 + 2 * field))
@@ -64,7 +66,7 @@ def read(call: SourceCall) -> list[Program]:
         unique = exported.tables(_UNIQUE_AVALS)
         indices = exported.numbers(_IN_AVAL_INDICES, types.Uint32Flags)
         argument_types = [
-            _type_of(each) for each in [unique[i] for i in indices] or exported.tables(_IN_AVALS)
+            _type_of(aval) for aval in [unique[i] for i in indices] or exported.tables(_IN_AVALS)
         ]
     except (struct.error, IndexError, TypeError, ValueError) as error:
         raise TranslateError(f"this jax.export file is damaged, or from a newer JAX: {error}") from None
@@ -84,7 +86,7 @@ def read(call: SourceCall) -> list[Program]:
             for position, type_ in enumerate(argument_types)
         )
         restore_arguments(main, [*range(start), *own])
-    if dropped := [str(each) for each in range(len(argument_types)) if each not in kept]:
+    if dropped := [str(position) for position in range(len(argument_types)) if position not in kept]:
         notes.append(f"the function does not use argument number {', '.join(dropped)}, so it may be left out")
     return [replace(program, notes=tuple(notes))]
 

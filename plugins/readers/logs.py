@@ -51,7 +51,7 @@ def read(call: SourceCall) -> list[Program]:
             hint = f"this is in {part}"
             if "does not reference a valid" in str(error):
                 hint += "; --mlir-print-ir-module-scope makes a compiler dump whole modules"
-            found = [replace(each, hint=each.hint or hint) for each in error.diagnostics]
+            found = [replace(diagnostic, hint=diagnostic.hint or hint) for diagnostic in error.diagnostics]
             if len(chosen) == 1:
                 raise TranslateError(*found) from None
             for diagnostic in found:

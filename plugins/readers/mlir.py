@@ -54,7 +54,7 @@ def _parse_text(call: SourceCall) -> tuple[ir.Module, tuple[str, ...]]:
     except ForeignDialectError:
         raise
     except TranslateError as error:
-        from .mending import parse_mended
+        from .repairs import parse_mended
 
         return parse_mended(call, error)
     functions = functions_of(module)

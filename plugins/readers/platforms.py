@@ -29,11 +29,11 @@ from stablehlo_translate.ir import (
     to_numpy,
 )
 
-from . import ExportOptions
+from . import PlatformOptions
 
 
 def chosen_platform(call: SourceCall, platforms: Sequence[str]) -> str:
-    platform = call.options(ExportOptions).platform or ("cpu" if "cpu" in platforms else platforms[0])
+    platform = call.options(PlatformOptions).platform or ("cpu" if "cpu" in platforms else platforms[0])
     if platform not in platforms:
         raise TranslateError(f"it was exported for {', '.join(platforms)}, not for '{platform}'")
     return platform

@@ -9,7 +9,7 @@ from stablehlo_translate import Program, Source, SourceCall, TranslateError
 from . import SignatureOptions
 from .formats import saved_model_file
 from .tensorflow_files import Variables, parse_saved_model
-from .tensorflow_graph import Graph, Message, checkpoint_keys, needed_steps
+from .tensorflow_graph import Message, TensorFlowGraph, checkpoint_keys, needed_steps
 from .tensorflow_program import MODULE_OP, Assembler
 
 _SERVING = "serving_default"
@@ -27,7 +27,8 @@ def read(call: SourceCall) -> list[Program]:
     if not meta_graphs:
         raise TranslateError("this SavedModel holds no graph")
     meta_graph = next(
-        (each for each in meta_graphs if list(each.meta_info_def.tags) == ["serve"]), meta_graphs[0]
+        (meta_graph for meta_graph in meta_graphs if list(meta_graph.meta_info_def.tags) == ["serve"]),
+        meta_graphs[0],
     )
     try:
         program = _read(call, meta_graph, Variables(path.parent if path else None))
@@ -49,7 +50,9 @@ def _read(call: SourceCall, meta_graph: Message, variables: Variables) -> Progra
         message = "this SavedModel holds no StableHLO, only TensorFlow's own ops"
         raise TranslateError(message, hint=_EXPORT_AGAIN)
     signatures = {
-        name: each for name, each in sorted(meta_graph.signature_def.items()) if not name.startswith("__")
+        name: signature
+        for name, signature in sorted(meta_graph.signature_def.items())
+        if not name.startswith("__")
     }
     name = _chosen(call, signatures)
     if not _has_stablehlo(meta_graph, signatures[name]):
@@ -58,7 +61,7 @@ def _read(call: SourceCall, meta_graph: Message, variables: Variables) -> Progra
         hint = f"these have some: --signature={', '.join(others)}" if others else hint
         raise TranslateError(f"the signature '{name}' leads to no StableHLO that can be taken out", hint=hint)
     inputs, outputs = (_in_order(side) for side in (signatures[name].inputs, signatures[name].outputs))
-    program = Assembler(call, Graph(meta_graph), variables, checkpoint_keys(meta_graph)).assemble(
+    program = Assembler(call, TensorFlowGraph(meta_graph), variables, checkpoint_keys(meta_graph)).assemble(
         inputs, outputs
     )
     if len(signatures) > 1 and call.options(SignatureOptions).signature is None:
@@ -81,7 +84,7 @@ def _chosen(call: SourceCall, signatures: Mapping[str, Message]) -> str:
 
 
 def _has_stablehlo(meta_graph: Message, signature: Message) -> bool:
-    graph = Graph(meta_graph)
+    graph = TensorFlowGraph(meta_graph)
     outputs = graph.follow([output.name for output in _in_order(signature.outputs).values()])
     return any(step.op == MODULE_OP for step in needed_steps(graph, outputs))
 

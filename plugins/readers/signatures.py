@@ -30,12 +30,14 @@ def restore_arguments(function: ir.Operation, wanted: Sequence[int | ir.Type]) -
     described = function.attributes.get("arg_attrs")
     old_attributes = list(ir.ArrayAttr(described)) if described is not None else [empty] * len(old)
     attributes = list(old_attributes)
-    for each in wanted:
-        if isinstance(each, int):
-            old[each].replace_all_uses_with(body.add_argument(old[each].type, old[each].location))
+    for dimension in wanted:
+        if isinstance(dimension, int):
+            old[dimension].replace_all_uses_with(
+                body.add_argument(old[dimension].type, old[dimension].location)
+            )
         else:
-            body.add_argument(each, ir.Location.unknown())
-        attributes.append(old_attributes[each] if isinstance(each, int) else empty)
+            body.add_argument(dimension, ir.Location.unknown())
+        attributes.append(old_attributes[dimension] if isinstance(dimension, int) else empty)
     function.attributes["arg_attrs"] = ir.ArrayAttr.get(attributes)
     update_signature(function)
     drop_arguments(function, range(len(old)))

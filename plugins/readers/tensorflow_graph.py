@@ -18,37 +18,39 @@ _MAY_WRITE = re.compile(r"Assign|Scatter|Apply|Destroy|CountUpTo|Rng|^Stateful|^
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TensorFlowOp:
     """A node on one path of calls. No call or identity is a step."""
 
     node: Message
-    operands: Sequence["Tensor"]
+    operands: Sequence["OpOutput"]
 
     @property
     def op(self) -> str:
         return str(self.node.op)
 
 
-class Tensor(NamedTuple):
-    step: Step
+class OpOutput(NamedTuple):
+    step: TensorFlowOp
     result: int
 
 
-class Graph:
+class TensorFlowGraph:
     """Follows tensors through a SavedModel's graph. It raises `LookupError` or `ValueError` on damage."""
 
     def __init__(self, meta_graph: Message) -> None:
         self._nodes = {node.name: node for node in meta_graph.graph_def.node}
-        self._functions = {each.signature.name: each for each in meta_graph.graph_def.library.function}
+        self._functions = {
+            function.signature.name: function for function in meta_graph.graph_def.library.function
+        }
         self._definitions = {op.name: op for op in meta_graph.meta_info_def.stripped_op_list.op}
         self._definitions |= {name: function.signature for name, function in self._functions.items()}
-        self._results: dict[str, Sequence[Tensor]] = {}
-        self.steps: list[Step] = []
+        self._results: dict[str, Sequence[OpOutput]] = {}
+        self.steps: list[TensorFlowOp] = []
         """The steps that `follow` has met, each after its operands."""
-        self.changed: list[Step] = []
+        self.changed: list[TensorFlowOp] = []
         """The variables that those steps may change."""
 
-    def follow(self, names: Sequence[str]) -> list[Tensor]:
+    def follow(self, names: Sequence[str]) -> list[OpOutput]:
         """What these tensors, such as `StatefulPartitionedCall:1`, come from."""
         self._evaluate(self._nodes, names, self._results)
         return [self._tensor(name, self._nodes, self._results) for name in names]
@@ -64,7 +66,7 @@ class Graph:
         ]
 
     def _evaluate(
-        self, nodes: Mapping[str, Message], roots: Iterable[str], results: dict[str, Sequence[Tensor]]
+        self, nodes: Mapping[str, Message], roots: Iterable[str], results: dict[str, Sequence[OpOutput]]
     ) -> None:
         needs: dict[str, list[str]] = {}
         pending = [_node_name(name) for name in roots]
@@ -76,17 +78,19 @@ class Graph:
             if name not in results:
                 names = (operand for operand in nodes[name].input if not operand.startswith("^"))
                 results[name] = self._apply(
-                    nodes[name], [self._tensor(each, nodes, results) for each in names]
+                    nodes[name], [self._tensor(text, nodes, results) for text in names]
                 )
 
-    def _apply(self, node: Message, operands: list[Tensor]) -> Sequence[Tensor]:
+    def _apply(self, node: Message, operands: list[OpOutput]) -> Sequence[OpOutput]:
         if node.op in _IDENTITIES:
             return operands
         if node.op in _CALLS or node.op in self._functions:
             function = self._functions[node.attr["f"].func.name if node.op in _CALLS else node.op]
             nodes = {inner.name: inner for inner in function.node_def}
             arguments = zip(function.signature.input_arg, operands, strict=True)
-            results: dict[str, Sequence[Tensor]] = {argument.name: [tensor] for argument, tensor in arguments}
+            results: dict[str, Sequence[OpOutput]] = {
+                argument.name: [tensor] for argument, tensor in arguments
+            }
             returned = [function.ret[output.name] for output in function.signature.output_arg]
             self._evaluate(nodes, [*returned, *function.control_ret.values()], results)
             return [self._tensor(name, nodes, results) for name in returned]
@@ -95,12 +99,12 @@ class Graph:
             return operands
         if _MAY_WRITE.search(node.op):
             self.changed += variables
-        self.steps.append(step := Step(node, operands))
-        return [Tensor(step, index) for index in range(len(self.result_types(node)))]
+        self.steps.append(step := TensorFlowOp(node, operands))
+        return [OpOutput(step, index) for index in range(len(self.result_types(node)))]
 
     def _tensor(
-        self, name: str, nodes: Mapping[str, Message], results: Mapping[str, Sequence[Tensor]]
-    ) -> Tensor:
+        self, name: str, nodes: Mapping[str, Message], results: Mapping[str, Sequence[OpOutput]]
+    ) -> OpOutput:
         """Look a tensor up by name: `node:1` in a graph, `node:output:1` in a function, for a list output."""
         node, *place = name.split(":")
         index = int(place[-1]) if place else 0
@@ -112,7 +116,9 @@ class Graph:
 
     def _types(self, node: Message, output: Message) -> list[int]:
         def attribute(name: str) -> Message:
-            defaults = {each.name: each.default_value for each in self._definitions[node.op].attr}
+            defaults = {
+                attribute.name: attribute.default_value for attribute in self._definitions[node.op].attr
+            }
             return node.attr[name] if name in node.attr else defaults[name]
 
         if output.type_list_attr:
@@ -121,7 +127,9 @@ class Graph:
         return [type_] * (attribute(output.number_attr).i if output.number_attr else 1)
 
 
-def needed_steps(graph: Graph, outputs: Iterable[Tensor], inputs: Iterable[Tensor] = ()) -> list[Step]:
+def needed_steps(
+    graph: TensorFlowGraph, outputs: Iterable[OpOutput], inputs: Iterable[OpOutput] = ()
+) -> list[TensorFlowOp]:
     """The steps between the inputs and the outputs, in order."""
     needed, given = {tensor.step for tensor in outputs}, {tensor.step for tensor in inputs}
     for step in reversed(graph.steps):
@@ -132,7 +140,7 @@ def needed_steps(graph: Graph, outputs: Iterable[Tensor], inputs: Iterable[Tenso
 
 def checkpoint_keys(meta_graph: Message) -> dict[str, str]:
     """The key of each variable, by its node's name, as the graph that restores them has it."""
-    graph, keys = Graph(meta_graph), {}
+    graph, keys = TensorFlowGraph(meta_graph), {}
     if meta_graph.saver_def.restore_op_name:
         graph.visit(meta_graph.saver_def.restore_op_name)
     for step in (step for step in graph.steps if step.op == "AssignVariableOp"):

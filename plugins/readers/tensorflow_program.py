@@ -34,7 +34,7 @@ from stablehlo_translate.lowering import is_static, make_static
 from .platforms import chosen_platform, keep_platform
 from .signatures import element_type_of
 from .tensorflow_files import Variables, array_of, dtype_name
-from .tensorflow_graph import Graph, Message, Step, Tensor, needed_steps
+from .tensorflow_graph import Message, OpOutput, TensorFlowGraph, TensorFlowOp, needed_steps
 
 MODULE_OP = "XlaCallModule"
 _TOKEN = "!stablehlo.token"
@@ -44,9 +44,11 @@ _KEY_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 class Assembler:
     """Joins a graph's steps into one module. `keys` has the checkpoint's key for each variable's node."""
 
-    def __init__(self, call: SourceCall, graph: Graph, variables: Variables, keys: Mapping[str, str]) -> None:
+    def __init__(
+        self, call: SourceCall, graph: TensorFlowGraph, variables: Variables, keys: Mapping[str, str]
+    ) -> None:
         self._call, self._graph, self._variables, self._keys = call, graph, variables, keys
-        self._values: dict[Tensor, Value] = {}
+        self._values: dict[OpOutput, Value] = {}
         """The value of each tensor so far, except those of a type that StableHLO lacks, such as strings."""
         self._notes: list[str] = []
         self._is_polymorphic = False
@@ -66,7 +68,7 @@ class Assembler:
                 with ir.Location.name(step.node.name):
                     results = self._inlined(step, programs[step]) if step in programs else self._results(step)
                 self._values |= {
-                    Tensor(step, n): value for n, value in enumerate(results) if value is not None
+                    OpOutput(step, n): value for n, value in enumerate(results) if value is not None
                 }
             self._end(main, dict(zip(outputs, wanted, strict=True)))
             verify(self._module, "the StableHLO in this SavedModel does not fit its graph")
@@ -77,7 +79,7 @@ class Assembler:
         )
         return Program(self._module, version=first.version, notes=tuple(self._notes))
 
-    def _begin(self, inputs: Mapping[str, Message], given: Sequence[Tensor]) -> ir.Operation:
+    def _begin(self, inputs: Mapping[str, Message], given: Sequence[OpOutput]) -> ir.Operation:
         main = new_function(self._module, "main", [])
         self._body = body_of(main)
         for (name, described), tensor in zip(inputs.items(), given, strict=True):
@@ -85,7 +87,7 @@ class Assembler:
                 self._values[tensor] = self._body.add_argument(type_, ir.Location.name(name))
         return main
 
-    def _end(self, main: ir.Operation, outputs: Mapping[str, Tensor]) -> None:
+    def _end(self, main: ir.Operation, outputs: Mapping[str, OpOutput]) -> None:
         kept = {name: self._values[tensor] for name, tensor in outputs.items() if tensor in self._values}
         if lost := [name for name in outputs if name not in kept]:
             self._call.report(
@@ -96,7 +98,7 @@ class Assembler:
         names = [ir.DictAttr.get({"jax.result_info": ir.StringAttr.get(name)}) for name in kept]
         main.attributes["res_attrs"] = ir.ArrayAttr.get(names)
 
-    def _report(self, steps: Sequence[Step], lost_inputs: Sequence[str]) -> None:
+    def _report(self, steps: Sequence[TensorFlowOp], lost_inputs: Sequence[str]) -> None:
         if count := sum(step.op == "VarHandleOp" for step in steps):
             self._notes.append(f"bound {count} variable(s) as weights")
         if lost_inputs:
@@ -115,7 +117,7 @@ class Assembler:
             )
             self._call.report(Diagnostic(message, "warning", hint=hint))
 
-    def _stored_program(self, step: Step) -> Program:
+    def _stored_program(self, step: TensorFlowOp) -> Program:
         attributes = step.node.attr
         if attributes["dim_args_spec"].list.s or not attributes["module"].s:
             message = (
@@ -131,7 +133,7 @@ class Assembler:
                 )
         return program
 
-    def _inlined(self, step: Step, program: Program) -> list[Value]:
+    def _inlined(self, step: TensorFlowOp, program: Program) -> list[Value]:
         """Move the stored program's ops into ours. TensorFlow's graph has no tensors for its tokens."""
         module = program.module
         if module.context != self._module.context:
@@ -173,7 +175,7 @@ class Assembler:
             return value
         return create("stablehlo.convert", [value], [type_], at=self._body).result
 
-    def _results(self, step: Step) -> Sequence[Value | None]:
+    def _results(self, step: TensorFlowOp) -> Sequence[Value | None]:
         node = step.node
         operands = [self._values[operand] for operand in step.operands if operand in self._values]
         if step.op == "VarHandleOp":
@@ -200,7 +202,7 @@ class Assembler:
         results = iter(create("stablehlo.custom_call", operands, kept, target, at=self._body).results)
         return [None if type_ is None else next(results) for type_ in types]
 
-    def _weight(self, variable: Step) -> Value | None:
+    def _weight(self, variable: TensorFlowOp) -> Value | None:
         attributes, name = variable.node.attr, self._name_of(variable)
         key = self._keys.get(variable.node.name)
         type_ = _tensor_type(attributes["dtype"].type, attributes["shape"].shape)
@@ -213,7 +215,7 @@ class Assembler:
             missing = ir.Attribute.parse(f"dense_resource<{ir.StringAttr.get(name)}> : {type_}")
             return create("stablehlo.constant", (), [type_], {"value": missing}, at=self._body).result
 
-    def _name_of(self, variable: Step) -> str:
+    def _name_of(self, variable: TensorFlowOp) -> str:
         """The name that its author gave a variable, or else its place among the saved objects."""
         name = str(variable.node.name)
         is_unnamed = re.fullmatch(r"Variable(_\d+)?", name) is not None

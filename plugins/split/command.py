@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import nullcontext
 
 from stablehlo_translate import FolderCall, UsageError, paused_collector
-from stablehlo_translate.execution import BundleSet
+from stablehlo_translate.checking.bundles.bundle_set import BundleSet
 
 from . import SplitOptions
 

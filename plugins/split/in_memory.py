@@ -7,8 +7,9 @@ from typing import Any
 from jaxlib.mlir import ir
 
 from stablehlo_translate import BundleOptions, EntryOptions, Loadable, OpFilters, Options, load
-from stablehlo_translate.analysis import Splitter
 from stablehlo_translate.ir import functions_of, working_on
+from stablehlo_translate.program.bundles import Division
+from stablehlo_translate.program.pieces import origin_of
 
 from . import StableHLOOp
 
@@ -20,29 +21,22 @@ def split_in_memory(program: Loadable, keywords: dict[str, Any]) -> list[StableH
     options = Options(keywords, _GROUPS)
     module = load(program, **{key: value for key, value in keywords.items() if key not in own}).module
     with working_on(module):
-        splitter = Splitter(module, options(BundleOptions), options(EntryOptions).entry)
+        division = Division(module, options)
         states = {name: ir.AsmState(function) for name, function in functions_of(module).items()}
         op_texts: dict[object, str] = {}
         module_texts: dict[str, str] = {}
         ops = []
-        for occurrence in splitter.selected(options(OpFilters)):
-            site, bundle = occurrence.site, splitter.bundle_of(occurrence)
-            if site not in op_texts:
-                text = io.StringIO()
-                site.op.print(states[site.function], file=text)
-                op_texts[site] = text.getvalue()
+        for piece in division.selected:
+            (node,), bundle = piece.nodes, division.bundle_of(piece)
+            function, op_id, name, location = origin_of(node)
+            if node.site not in op_texts:
+                node.operation.print(states[function], file=(text := io.StringIO()))
+                op_texts[node.site] = text.getvalue()
             if bundle.id not in module_texts:
                 module_texts[bundle.id] = str(bundle.module)
-            text_of_module = module_texts[bundle.id]
             ops.append(
                 StableHLOOp(
-                    site.op_id,
-                    op_texts[site],
-                    text_of_module,
-                    site.name,
-                    site.function,
-                    site.location,
-                    bundle.id,
+                    op_id, op_texts[node.site], module_texts[bundle.id], name, function, location, bundle.id
                 )
             )
     return ops

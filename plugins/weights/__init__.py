@@ -18,7 +18,7 @@ def register_translations() -> list[Transform]:
         Transform(
             "extract-weights",
             "Move large constants into a safetensors file, and make them named arguments",
-            f"{__name__}.extracting:run",
+            f"{__name__}.extract_weights:run",
             FRONT_END_DIALECTS,
             [BundleOptions, EntryOptions],
             argument="FILE",
@@ -29,7 +29,7 @@ def register_translations() -> list[Transform]:
         Transform(
             "bind-weights",
             "Make the arguments that --weights names constants",
-            f"{__name__}.binding:run",
+            f"{__name__}.bind_weights:run",
             FRONT_END_DIALECTS,
             [EntryOptions, *PREPARE_OPTIONS],
             job="Rewrite",

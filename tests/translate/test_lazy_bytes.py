@@ -23,13 +23,8 @@ from lazy_support import (
     values_in,
 )
 
-from stablehlo_translate import (
-    translate,
-)
-from stablehlo_translate.ir import (
-    is_lazy,
-    raw_bytes,
-)
+from stablehlo_translate import translate
+from stablehlo_translate.ir import is_lazy, raw_bytes
 
 BITS = {
     **{f"{sign}i{bits}": bits for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)},

@@ -50,7 +50,7 @@ from stablehlo_translate.ir import (
     to_numpy,
     walk,
 )
-from stablehlo_translate.ir.bytecode import read_varint, varints
+from stablehlo_translate.ir.formats.bytecode import read_varint, varints
 from support import COMMAND, corpus
 
 

@@ -1,8 +1,8 @@
 """The Python API. `stablehlo_translate` offers its public names."""
 
 from .arrays import Agreement, compare_arrays, run_program
-from .checking import CheckResult, check_model, check_ops
-from .translating import Loadable, Result, as_source, load, translate
+from .checks import CheckResult, check_model, check_ops
+from .translations import Loadable, Result, as_source, load, translate
 
 __all__ = [
     "Agreement",

@@ -10,7 +10,7 @@ from ..core.diagnostics import UsageError
 from ..core.registry import Registry
 from ..core.shared_options import ToleranceOptions
 from .arguments import BackendLike, Tensors, as_files, by_name, named_backend
-from .translating import Loadable, attempt
+from .translations import Loadable, attempt
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -87,7 +87,7 @@ def compare_arrays(
     Integers must be equal, and each NaN or infinity must meet its like. By default, floats get a tolerance
     that suits the found type and the size of the values. Expected floats may be of another width.
     """
-    from ..execution.gauging import compare_with_expected
+    from ..checking.expected import compare_with_expected
 
     ours, theirs = _arrays(found), _arrays(expected)
     if not ours and not theirs:
@@ -108,7 +108,7 @@ def compare_arrays(
 def _arrays(tensors: Tensors) -> dict[str, "NDArray[Any]"]:
     if not isinstance(tensors, str | os.PathLike):
         return by_name(tensors, "result")
-    from ..tensors.files import in_key_order, open_tensors
+    from ..tensors.files.storage import in_key_order, open_tensors
 
     return {tensor.name: tensor.read() for tensor in in_key_order(open_tensors(Path(tensors)))}
 

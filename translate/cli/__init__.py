@@ -15,7 +15,7 @@ from ..run.driver import Driver
 from ..run.inputs import STDIN, source_at
 from ..run.modes import run_plan
 from ..run.plan import Plan
-from ..workers.serving import flush_streams
+from ..workers.server import flush_streams
 from .arguments import parse_arguments
 from .console import Console
 
@@ -84,7 +84,8 @@ def _run(argv: Sequence[str], console: Console) -> int:
         raise UsageError(f"name a translation, such as --{takers[0]}", hint="translate --help lists them")
     output = None if arguments.output == "-" else arguments.output
     plan = Plan(registry, arguments.translations, arguments.values, output)
-    sources = [STDIN if name == "-" else source_at(name) for name in arguments.inputs or ["-"]]
+    names = arguments.inputs or (["-"] if plan.needs_input else [])
+    sources = [STDIN if name == "-" else source_at(name) for name in names]
     driver = Driver(plan, "fork", console.show, console.stream)
     # Or each collection in the forked worker would touch, and so copy, all that is loaded so far.
     gc.freeze()

@@ -80,10 +80,10 @@ def _rows(translations: list[Translation[Any, Any]]) -> str:
 
 def _help_on(names: Sequence[str], registry: Registry) -> str:
     sections = []
-    for each in map(registry.translation, dict.fromkeys(name.partition("=")[0] for name in names)):
-        groups = (group for group in each.options if group is not Workers)
+    for translation in map(registry.translation, dict.fromkeys(name.partition("=")[0] for name in names)):
+        groups = (group for group in translation.options if group is not Workers)
         flags = [flag for group in groups for flag in flags_of(group)]
-        sections.append((f"{each.usage}: {each.summary}", flags))
+        sections.append((f"{translation.usage}: {translation.summary}", flags))
     sections += [(f"{title}:", flags) for title, flags in shared_groups(registry) if flags]
     return "\n".join(
         f"{title}\n" + _table((flag.usage, describe(flag)) for flag in flags) for title, flags in sections
@@ -93,16 +93,17 @@ def _help_on(names: Sequence[str], registry: Registry) -> str:
 def _list(registry: Registry) -> str:
     rows = [
         (
-            each.usage,
-            f"{each.summary}\ndialects: {', '.join(each.dialects) or 'those of the reader'}"
-            f"\npackage: {registry.owner(each)}",
+            translation.usage,
+            f"{translation.summary}\ndialects: {', '.join(translation.dialects) or 'those of the reader'}"
+            f"\npackage: {registry.owner(translation)}",
         )
-        for each in registry.translations.values()
+        for translation in registry.translations.values()
     ]
     backends = [
-        (each.name, f"{each.summary} ({registry.owner(each)})") for each in registry.backends.values()
+        (backend.name, f"{backend.summary} ({registry.owner(backend)})")
+        for backend in registry.backends.values()
     ]
-    readers = [(each.name, registry.owner(each)) for each in registry.readers]
+    readers = [(reader.name, registry.owner(reader)) for reader in registry.readers]
     return f"Translations:\n{_table(rows)}\nBackends:\n{_table(backends)}\nReaders:\n{_table(readers)}"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from .diagnostics import Diagnostic, Severity
-from .events import Arrays, Differs, Event, Printed, Progress
+from .events import Differs, Event, Printed, Progress, ResultArrays
 from .options import Options
 from .registry import Registry
 from .source import Program, Source
@@ -26,6 +26,7 @@ class Host(Protocol):
     output: Path | None
     one_of_several: bool
     wants_arrays: bool
+    last_translation: str
 
     def emit(self, event: Event) -> None: ...
     def report(self, diagnostic: Diagnostic) -> None: ...
@@ -64,7 +65,7 @@ class Call:
         Returns True if that is the caller; then print nothing.
         """
         if self._host.wants_arrays:
-            self._host.emit(Arrays(arrays))
+            self._host.emit(ResultArrays(arrays))
         return self._host.wants_arrays
 
     def suspect(self, place: Diagnostic) -> None:
@@ -125,6 +126,7 @@ class ProgramsCall(Call, ABC):
     """An empty folder for temporary files, removed however the run ends."""
     failures: list[tuple[str, str]]
     """The name and the error of each input that `each` had to pass over."""
+    _read_bundle: Callable[[Source], Program]
 
     @abstractmethod
     def each(
@@ -150,3 +152,13 @@ class FolderCall(ProgramsCall):
     @abstractmethod
     def new_folder(self) -> AbstractContextManager[Path]:
         """Give a `with` block an empty folder, which replaces `-o` whole unless the block raises."""
+
+
+def translation_name(call: Call) -> str:
+    """The name of the chain's last translation, which is the kind of any report that it writes."""
+    return call._host.last_translation
+
+
+def bundle_reader(call: ProgramsCall) -> Callable[[Source], Program]:
+    """A function that opens a module of our own making, in whatever dialect. It can be sent to a worker."""
+    return call._read_bundle

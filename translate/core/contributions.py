@@ -19,14 +19,21 @@ Executable = Callable[[Sequence["NDArray[Any]"]], Sequence["NDArray[Any]"]]
 
 @dataclass(frozen=True)
 class DeviceExecutable:
-    """An `Executable` that can keep its data on the device, so that `--benchmark` times no transfers."""
+    """An `Executable` that can do more: keep its data on the device, or give each device its own values."""
 
     execute: Executable
     """Runs the program from host arrays to host arrays, as any `Executable` does."""
-    load: Callable[[Sequence["NDArray[Any]"]], Callable[[], object]]
+    load: Callable[[Sequence["NDArray[Any]"]], Callable[[], object]] | None = None
     """Puts the arguments on the device, and returns a function that runs the program on them.
 
-    That function is called many times. It must wait until the results are ready, and leave them there.
+    `--benchmark` calls that function many times, and so times no transfers. It must wait until the results
+    are ready, and leave them there.
+    """
+    on_each_device: (
+        Callable[[Sequence[Sequence["NDArray[Any]"]]], Sequence[Sequence["NDArray[Any]"]]] | None
+    ) = None
+    """For a program that each of several devices runs: takes a list of arguments for each device, and gives a
+    list of results for each. Devices are counted replica by replica.
     """
 
     def __call__(self, arrays: Sequence["NDArray[Any]"]) -> Sequence["NDArray[Any]"]:

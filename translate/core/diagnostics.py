@@ -46,7 +46,8 @@ class TranslateError(Exception):
 
     def __init__(self, *diagnostics: Diagnostic | str, hint: str = "") -> None:
         self.diagnostics = tuple(
-            Diagnostic(each, hint=hint) if isinstance(each, str) else each for each in diagnostics
+            Diagnostic(diagnostic, hint=hint) if isinstance(diagnostic, str) else diagnostic
+            for diagnostic in diagnostics
         )
         super().__init__(*self.diagnostics)
 

@@ -39,11 +39,11 @@ class Differs(NamedTuple):
     """A comparison found a difference. The run succeeds, but the command exits with 1."""
 
 
-class Arrays(NamedTuple):
+class ResultArrays(NamedTuple):
     """A program's results, for a Python caller that wants them as arrays and not as text."""
 
     arrays: Sequence[Any]
 
 
-Event = Diagnostic | Printed | Progress | Activity | Partial | Differs | Arrays
+Event = Diagnostic | Printed | Progress | Activity | Partial | Differs | ResultArrays
 Emit = Callable[[Event], None]

@@ -50,3 +50,12 @@ def bytecode_deadline(size: int) -> Iterator[None]:
         yield
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+COPIES_OF_AN_INPUT = 4
+"""How often an input is in memory during a run: ours, the worker's, the device's, and room to work in."""
+
+
+def fits_in_memory(size: int) -> bool:
+    """Whether a program whose data has this many bytes can be run whole."""
+    return size * COPIES_OF_AN_INPUT <= usable_memory()

@@ -49,7 +49,7 @@ class Flag:
     def _annotation(self) -> Any:
         annotation = get_type_hints(self.group)[self.keyword]
         if get_origin(annotation) in (Union, types.UnionType):
-            return next(each for each in get_args(annotation) if each is not type(None))
+            return next(kind for kind in get_args(annotation) if kind is not type(None))
         return annotation
 
     @property

@@ -104,7 +104,9 @@ class Registry:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A spawned worker loads the plugins again, since their functions need not pickle.
-        given = [each.__name__ if isinstance(each, types.ModuleType) else each for each in self._given]
+        given = [
+            plugin.__name__ if isinstance(plugin, types.ModuleType) else plugin for plugin in self._given
+        ]
         return _reload, (given, self._installed)
 
     def _add(self, name: str, load: Callable[[], object], package: Callable[[], str]) -> None:
@@ -176,7 +178,7 @@ class Registry:
 
 
 def _reload(given: list[object], installed: bool) -> Registry:
-    plugins = [import_module(each) if isinstance(each, str) else each for each in given]
+    plugins = [import_module(value) if isinstance(value, str) else value for value in given]
     return Registry(plugins, installed=installed)
 
 

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from .diagnostics import UsageError
+from .diagnostics import UsageError, did_you_mean
+from .driver_options import Workers
 from .options import option
+from .shared_options import EDGE_CASES, BackendOptions, BackendSettings, InputOptions, ToleranceOptions
 
 
 @dataclass(frozen=True)
@@ -39,3 +42,44 @@ class MarginOptions:
     def __post_init__(self) -> None:
         if not self.time_margin >= 0:
             raise UsageError(f"--time-margin must be 0 or more, not {self.time_margin}")
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    """The options that say on which inputs the ops are checked, and which failures count."""
+
+    resume: bool = option(False, "keep the results that -o holds; with --id or --op, rerun just those")
+    known_failures: Path | None = option(
+        None,
+        "ids or op names, one to a line, whose failures do not fail the run",
+        metavar="FILE",
+        file="read",
+    )
+    occurrences: Literal["extremes", "first", "all"] = option(
+        "extremes", "on which of an op's uses it is run; extremes are the first, and the most extreme"
+    )
+    edge_cases: str | None = option(
+        None,
+        f"also run each op on these, or all, of: {', '.join(EDGE_CASES)}",
+        metavar="CLASS,...",
+        bare="all",
+    )
+
+    def __post_init__(self) -> None:
+        for name in self.classes:
+            if name not in EDGE_CASES:
+                near = did_you_mean(name, list(EDGE_CASES))
+                raise UsageError(f"--edge-cases takes {', '.join(EDGE_CASES)}, not '{name}'{near}")
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes of edge case that are asked for."""
+        named = (
+            [] if self.edge_cases is None else [name.strip().lower() for name in self.edge_cases.split(",")]
+        )
+        return list(EDGE_CASES) if "all" in named else list(dict.fromkeys(named))
+
+
+BACKEND_OPTIONS = (BackendOptions, ToleranceOptions, BackendSettings, InputOptions, Workers)
+CHECK_OPTIONS = (*BACKEND_OPTIONS, CheckOptions, BaselineOptions)
+"""The option groups that `checking.check_programs` reads."""

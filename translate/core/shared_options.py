@@ -240,7 +240,9 @@ class ToleranceOptions:
         None, "absolute tolerance for floats (default: by op, type and scale)", metavar="X"
     )
     rtol: float | None = option(None, "relative tolerance for floats (default: by op and type)", metavar="X")
-    pcc: float | None = option(None, "also demand this correlation with the expected floats", metavar="X")
+    pcc: float | None = option(
+        None, "the least correlation with the expected floats; alone, it replaces the tolerances", metavar="X"
+    )
 
     def __post_init__(self) -> None:
         if not ((self.atol or 0) >= 0 and (self.rtol or 0) >= 0 and -1 <= (self.pcc or 0) <= 1):
@@ -292,4 +294,4 @@ class LayerOptions:
 
 
 SELECTING_OPTIONS = (OpFilters, ScopeOptions, RangeOptions)
-"""The option groups that `FlatProgram.selected` reads."""
+"""The option groups that select ops."""

@@ -75,6 +75,8 @@ class Translation(Generic[CallT, ResultT]):
     """The heading that `--help` lists it under, such as "Rewrite". By default, its package gets one."""
     is_alias: bool = False
     """Whether it is only an older name for another translation. `--help` folds such names into one line."""
+    needs_input: bool = True
+    """For `FromPrograms` and `ToFolder`: false if it can run with no input. `call.sources` is then empty."""
 
     takes: ClassVar[Literal["source", "program", "programs"]]
     """What the translation's function works on. Each subclass sets it."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
 from jaxlib.mlir import ir
-from numpy.typing import NDArray
 
 from ..core.call import Call
 from ..core.contributions import Backend, Compilation, CustomCall, DeviceExecutable, Executable, Phase
@@ -102,19 +102,13 @@ class ChosenBackend(NamedTuple):
             compilation = Compilation(module, self.variant, stored, compile_only, self.options, is_timed)
             executable = resolve(self.backend.compile)(compilation)
         if isinstance(executable, DeviceExecutable):
-            return replace(executable, execute=_WithModule(executable.execute, module))
-        return _WithModule(executable, module)
+            return replace(executable, execute=partial(_keeping, module, executable.execute))
+        return partial(_keeping, module, executable)
 
 
-@dataclass(frozen=True)
-class _WithModule:
-    """An executable that keeps its module alive. A backend may look at the ops while it runs."""
-
-    execute: Executable
-    module: ir.Module
-
-    def __call__(self, arrays: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        return self.execute(arrays)
+def _keeping(module: ir.Module, function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a function, with its module kept alive. A backend may look at the ops while it runs."""
+    return function(*arguments)
 
 
 def _answer(field: Any, default: object, *arguments: object) -> Any:

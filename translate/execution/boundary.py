@@ -4,18 +4,22 @@ from collections.abc import Callable, Iterator
 
 from jaxlib.mlir import ir
 
+from ..core.call import Call
 from ..ir import (
     Value,
     body_of,
     create,
+    diagnostic_at,
     entry_function,
+    is_python_callback,
     leaf_types,
     new_function,
+    replace_op,
     signature_of,
     update_signature,
+    walk,
 )
-from ..ir.building import set_aside
-from ..ir.tuples import leaves_of
+from ..ir.editing.building import leaves_of, set_aside
 
 
 def argument_types(module: ir.Module) -> list[ir.Type]:
@@ -31,8 +35,8 @@ def result_types(module: ir.Module) -> list[ir.Type]:
 def flatten_signature(module: ir.Module) -> None:
     """Make `@main` take and give only tensors: tuples are taken apart, and tokens made and dropped inside."""
     signature = signature_of(entry_function(module))
-    if not all(isinstance(each, ir.ShapedType) for each in (*signature.inputs, *signature.results)):
-        inputs = [leaf for each in signature.inputs for leaf in leaf_types(each)]
+    if not all(isinstance(type_, ir.ShapedType) for type_ in (*signature.inputs, *signature.results)):
+        inputs = [leaf for type_ in signature.inputs for leaf in leaf_types(type_)]
         wrap_main(module, inputs, _assemble, _tensors_of)
 
 
@@ -55,7 +59,7 @@ def wrap_main(
     call = create(
         "func.call", operands, signature.results, {"callee": ir.FlatSymbolRefAttr.get(name)}, at=body
     )
-    create("func.return", [each for result in call.results for each in leave(result, body)], at=body)
+    create("func.return", [leaf for result in call.results for leaf in leave(result, body)], at=body)
     update_signature(main)
 
 
@@ -70,3 +74,16 @@ def _assemble(type_: ir.Type, given: Iterator[Value], body: ir.Block) -> Value:
 
 def _tensors_of(value: Value, body: ir.Block) -> list[Value]:
     return [leaf for leaf in leaves_of(value, at=body) if isinstance(leaf.type, ir.ShapedType)]
+
+
+def drop_debug_callbacks(call: Call, module: ir.Module) -> None:
+    """Remove, with a warning, the Python callbacks that give no data, such as `jax.debug.print`."""
+    dropped = []
+    for op in list(filter(is_python_callback, walk(module.operation))):
+        tokens = [operand for operand in op.operands if not leaf_types(operand.type)]
+        if list(op.results.types) == [token.type for token in tokens[: len(op.results)]]:
+            dropped.append(op.location)
+            replace_op(op, tokens[: len(op.results)])
+    if dropped:
+        message = f"skipping {len(dropped)} Python callback(s) without results, such as jax.debug.print"
+        call.report(diagnostic_at(dropped[0], message, "warning"))

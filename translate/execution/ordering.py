@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 StepT = TypeVar("StepT", bound=Hashable)
-Values = Callable[[StepT], Iterable[Hashable]]
+LinksOf = Callable[[StepT], Iterable[Hashable]]
 
 _MOST_SOURCES = 3
 """The most tensors that make one weight. A quantized one has integers, scales and zero points."""
 
 
-def just_in_time(steps: Sequence[StepT], inputs: Values[StepT], outputs: Values[StepT]) -> list[StepT]:
+def just_in_time(steps: Sequence[StepT], inputs: LinksOf[StepT], outputs: LinksOf[StepT]) -> list[StepT]:
     """Reorder steps so that each weight is prepared just before its use. None may have side effects.
 
     Models often convert all their weights first, which would hold them all in memory.
@@ -43,7 +43,7 @@ def just_in_time(steps: Sequence[StepT], inputs: Values[StepT], outputs: Values[
 
 
 def needed_for(
-    wanted: Collection[StepT], steps: Sequence[StepT], inputs: Values[StepT], outputs: Values[StepT]
+    wanted: Collection[StepT], steps: Sequence[StepT], inputs: LinksOf[StepT], outputs: LinksOf[StepT]
 ) -> list[StepT]:
     """The `wanted` steps and those that they depend on, in order."""
     values: set[Hashable] = set()

@@ -1,7 +1,6 @@
 """The one runner. It runs pieces of a program in order, on any backend, and judges nothing."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,31 +8,17 @@ import numpy as np
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
-from ..analysis.tracing import Edge
 from ..core.contributions import Executable
 from ..core.diagnostics import TranslateError
-from ..ir import CONSTANTS, Value, defining_op, dtype_of, leaf_types, to_numpy
+from ..ir import CONSTANTS, Value, dtype_of, leaf_types, to_numpy
+from ..program.dataflow import Link
+from ..program.pieces import Piece
 from ..tensors import LazyTensor, read_all, storable
+from ..tensors.dtypes import Arrays
 from .backends import ChosenBackend
 
 Leaves: TypeAlias = list[NDArray[Any]]
 """The arrays that make up one value: one for a tensor, several for a tuple, none for a token."""
-Slot: TypeAlias = Value | Edge
-"""What a value is stored under: a value of the IR, or one on a single path of calls."""
-
-
-@dataclass(eq=False)
-class Piece:
-    """Some ops as a standalone module, with the values that they take and give in the original program."""
-
-    inputs: Sequence[Slot]
-    outputs: Sequence[Slot]
-    module: Callable[[], ir.Module]
-    """Makes the module, which a backend then uses up."""
-    key: Hashable = None
-    """Pieces with equal keys are compiled once. Without one, the executable is not kept."""
-    also_reads: Sequence[Slot] = ()
-    """Other values that must stay in the store until it has run."""
 
 
 class Store:
@@ -41,11 +26,11 @@ class Store:
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
-        self._values: dict[Slot, Leaves] = {}
-        self._files: dict[Slot, list[Path]] = {}
-        self._lazy: dict[Slot, list[LazyTensor]] = {}
+        self._values: dict[Link, Leaves] = {}
+        self._files: dict[Link, list[Path]] = {}
+        self._lazy: dict[Link, list[LazyTensor]] = {}
 
-    def __setitem__(self, slot: Slot, leaves: Leaves) -> None:
+    def __setitem__(self, slot: Link, leaves: Leaves) -> None:
         if self._folder is None:
             self._values[slot] = leaves
             return
@@ -55,12 +40,12 @@ class Store:
         for path, leaf in zip(self._files[slot], leaves, strict=True):
             np.save(path, storable(leaf))
 
-    def __getitem__(self, slot: Slot) -> Leaves:
+    def __getitem__(self, slot: Link) -> Leaves:
         if (leaves := self.get(slot)) is None:
             raise KeyError(slot)
         return leaves
 
-    def get(self, slot: Slot) -> Leaves | None:
+    def get(self, slot: Link) -> Leaves | None:
         """The arrays of a value, or None if it is not known. A constant is read from the program."""
         if slot in self._values:
             return self._values[slot]
@@ -72,26 +57,28 @@ class Store:
                 np.load(path).view(dtype_of(type_))
                 for path, type_ in zip(self._files[slot], types, strict=True)
             ]
-        op = (slot.site.op if slot.site else None) if isinstance(slot, Edge) else defining_op(slot)
-        if types and op is not None and op.name in CONSTANTS:
+        if types and (op := self._giver_of(slot)) is not None and op.name in CONSTANTS:
             return [to_numpy(op.attributes["value"])]
         return None if types else []
 
-    def put(self, slots: Sequence[Slot], values: Iterable[Leaves | None]) -> None:
+    def put(self, slots: Sequence[Link], values: Iterable[Leaves | None]) -> None:
         """Store a value for each slot, skipping those that are None."""
         for slot, leaves in zip(slots, values, strict=False):
             if leaves is not None:
                 self[slot] = leaves
 
-    def put_lazy(self, slots: Sequence[Slot], tensors: Iterable[LazyTensor]) -> None:
+    def put_lazy(self, slots: Sequence[Link], tensors: Iterable[LazyTensor]) -> None:
         """Share `tensors` out among the slots. They are read at each use, and take no memory in between."""
         remaining = iter(tensors)
         for slot in slots:
             self._lazy[slot] = [next(remaining) for _ in leaf_types(slot.type)]
 
-    def free(self, slot: Slot) -> None:
+    def free(self, slot: Link) -> None:
         """Drop a value from memory."""
         self._values.pop(slot, None)
+
+    def _giver_of(self, slot: Link) -> ir.Operation | None:
+        return slot.source.op
 
 
 class Runner:
@@ -110,16 +97,16 @@ class Runner:
         self,
         pieces: Sequence[Piece],
         store: Store,
-        arguments: Sequence[Slot] = (),
-        results: Sequence[Slot] = (),
-        perform: Callable[[Piece], Sequence[Leaves]] | None = None,
+        arguments: Sequence[Link] = (),
+        results: Sequence[Link] = (),
+        perform: Callable[[Piece], Sequence[Leaves | None]] | None = None,
     ) -> list[Leaves | None]:
         """Run the pieces in order, and return the values of `results`.
 
         The `arguments`, which the store holds already, and what the pieces give are freed after their
         last use. `perform` stands in for running a piece on the store's values; it may give nothing.
         """
-        last_use: dict[Slot, Piece | None] = dict.fromkeys(arguments)
+        last_use: dict[Link, Piece | None] = dict.fromkeys(arguments)
         for piece in pieces:
             last_use.update((slot, piece) for slot in (*piece.inputs, *piece.also_reads) if slot in last_use)
             last_use.update(dict.fromkeys(piece.outputs, piece))
@@ -155,7 +142,7 @@ class Runner:
         self._compiled.pop(key, None)
 
 
-def group_leaves(arrays: Sequence[NDArray[Any]], slots: Sequence[Slot]) -> list[Leaves]:
+def group_leaves(arrays: Arrays, slots: Sequence[Link] | Sequence[Value]) -> list[Leaves]:
     """Share a flat list of arrays out among the values that they make up."""
     counts = [len(leaf_types(slot.type)) for slot in slots]
     if len(arrays) != sum(counts):
@@ -165,10 +152,3 @@ def group_leaves(arrays: Sequence[NDArray[Any]], slots: Sequence[Slot]) -> list[
         )
     given = iter(arrays)
     return [[np.asarray(next(given)) for _ in range(count)] for count in counts]
-
-
-def branch_taken(op: ir.Operation, selector: NDArray[Any]) -> int:
-    """The index of the region that an `if` or a `case` runs for this selector."""
-    if op.name == "stablehlo.if":
-        return 0 if selector else 1
-    return int(selector) if 0 <= selector < len(op.regions) else len(op.regions) - 1

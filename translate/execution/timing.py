@@ -1,14 +1,13 @@
 """Times the warm runs of a compiled program. This runs in a worker."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
-
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from ..core.collector import paused_collector
 from ..core.contributions import DeviceExecutable, Executable
+from ..tensors.dtypes import Arrays
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 2000
 _LONG_RUN = 0.25
@@ -26,11 +25,10 @@ class Timing(NamedTuple):
     """The time that compiling took; None if the executable was kept from an earlier trial."""
 
 
-def time_runs(
-    executable: Executable, arrays: Sequence[NDArray[Any]], seconds: float, *, has_run: bool
-) -> Timing:
+def time_runs(executable: Executable, arrays: Arrays, seconds: float, *, has_run: bool) -> Timing:
     """Time an executable: one run to warm up, and then at least one more, until those take `seconds`."""
-    run = executable.load(arrays) if isinstance(executable, DeviceExecutable) else partial(executable, arrays)
+    load = executable.load if isinstance(executable, DeviceExecutable) else None
+    run = load(arrays) if load else partial(executable, arrays)
     with paused_collector():
         first = _once(run)
         times = [first] if has_run and first > _LONG_RUN else [_once(run)]
@@ -41,7 +39,7 @@ def time_runs(
         ):
             times.append(_once(run))
             spent += times[-1]
-    return Timing(times, not isinstance(executable, DeviceExecutable))
+    return Timing(times, load is None)
 
 
 def _once(run: Callable[[], object]) -> float:

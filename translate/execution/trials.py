@@ -1,36 +1,33 @@
 """Tries one module on the backend under test. This runs in a worker, which may die of it."""
 
-import io
 import os
-import pickle
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
-from stablehlo_translate.schemas.bundle_set import MODULE_TEXT, OUTPUTS
+from stablehlo_translate.schemas.bundle_set import MODULE_TEXT
 
 from ..core.contributions import Executable, Phase
 from ..core.diagnostics import Diagnostic, TranslateError
 from ..core.events import Activity, Emit, Partial
 from ..core.registry import Registry
-from ..core.shared_options import BackendOptions, BackendSettings, ToleranceOptions
+from ..core.shared_options import BackendOptions, BackendSettings
 from ..core.source import Program, Source
 from ..ir import devices_needed, dtype_of, working_on
-from ..tensors import Comparison, compare, load_tensors, save_tensors, tensors_as_bytes
-from ..tensors.comparing import wrong_signature
-from ..tensors.converting import TensorMismatchError
+from ..tensors import Comparison, load_tensors, save_tensors, tensors_as_bytes
+from ..tensors.comparison.elements import wrong_signature
+from ..tensors.conversion import TensorMismatchError
 from .backends import AdapterError, ChosenBackend, ProcessFailedError, UnusableBackendError, find_backend
 from .boundary import argument_types, result_types
 from .capabilities import why_not_alone
-from .oracle import Expectation
 from .timing import Timing, time_runs
 
 
@@ -41,16 +38,9 @@ class TrialData(NamedTuple):
     """An .npz, or an .npy for each argument."""
     expected: Path | bytes | None = None
     tolerances: Path | bytes | None = None
-    """A pickle, which only `with_expectation` writes, and only in the run's own scratch folder."""
+    """Whatever else the judge needs: a pickle, which is only ever written in the run's own scratch folder."""
     results: Path | None = None
     """Where to put the backend's results, which are then not compared."""
-
-    def with_expectation(self, expectation: Expectation, folder: Path) -> "TrialData":
-        """Write the expected results and tolerances into `folder`, and return a copy that names them."""
-        save_tensors(folder / OUTPUTS, "result", expectation.values)
-        with (folder / "tolerances").open("wb") as stream:
-            pickle.dump(expectation.tolerances, stream, pickle.HIGHEST_PROTOCOL)
-        return self._replace(expected=folder / OUTPUTS, tolerances=folder / "tolerances")
 
 
 class Trial(NamedTuple):
@@ -88,6 +78,10 @@ class Verdict(NamedTuple):
         return self.status not in ("PASSED", "SKIPPED")
 
 
+Judge: TypeAlias = Callable[[list[NDArray[Any]], TrialData, list[ir.Type]], Verdict]
+"""Takes the results of a run, its data and the types of its results. It must pickle."""
+
+
 @dataclass
 class TrialFunction:
     """What each worker calls. It tells each phase as an `Activity`, and each verdict as a `Partial`."""
@@ -95,7 +89,7 @@ class TrialFunction:
     registry: Registry
     read: Callable[[Source], Program]
     options: BackendOptions
-    tolerances: ToleranceOptions
+    judge: Judge | None
     settings: BackendSettings
     last_phase: Phase
     scratch: Path | None
@@ -210,7 +204,7 @@ class TrialFunction:
         *,
         keeps_results: bool,
     ) -> Verdict | None:
-        """Run one case and judge it. None if it ran, but there are no expected results."""
+        """Run one case, and hand its results to the judge. None if it ran, but nothing is expected."""
         enter("run")
         try:
             arrays = load_tensors(data.inputs, types[0], "argument")
@@ -224,30 +218,17 @@ class TrialFunction:
             return _handed_back(results, types[1], data.results)
         if self.last_phase == "run":
             return Verdict("PASSED")
-        if data.expected is None:
+        if data.expected is None or self.judge is None:
             return None
         enter("compare")
         del arrays  # The expected results take their place in memory.
         try:
-            expected = load_tensors(data.expected, types[1], "result")
+            verdict = self.judge(results, data, types[1])
         except TranslateError as error:
             return _unreadable(error)
-        tolerances = None
-        if data.tolerances is not None:
-            with (
-                data.tolerances.open("rb")
-                if isinstance(data.tolerances, Path)
-                else io.BytesIO(data.tolerances) as stream
-            ):
-                tolerances = pickle.load(stream)
-        comparison = compare(results, expected, self.tolerances, tolerances)
-        if comparison.problem:
-            is_storable = keeps_results and not any(array.dtype.hasobject for array in results)
-            found = tensors_as_bytes("result", results) if is_storable else b""
-            return Verdict("MISMATCH", comparison.problem, comparison, found=found)
-        if not comparison.judged and any(array.size for array in expected):
-            return Verdict("SKIPPED", "it ran, but the spec leaves all of its results to the backend")
-        return Verdict("PASSED", comparison=comparison)
+        if verdict.failed and keeps_results and not any(array.dtype.hasobject for array in results):
+            return verdict._replace(found=tensors_as_bytes("result", results))
+        return verdict
 
 
 def _timed(

@@ -11,23 +11,6 @@ from ..core.op_classes import (
     RESHAPING,
 )
 from .arguments import argument_names, store_argument_names
-from .builder import Builder
-from .building import (
-    add_argument,
-    add_arguments,
-    clone,
-    constant,
-    copy_module,
-    create,
-    drop_arguments,
-    make_main,
-    new_function,
-    rename_function,
-    replace_op,
-    update_signature,
-)
-from .bytecode import to_bytecode
-from .calls import CallGraph, call_attributes, called_computations, callee_name, expanded_size, symbols_used
 from .constants import (
     blocks_of,
     constant_value,
@@ -40,27 +23,45 @@ from .constants import (
     resource_name,
     to_numpy,
 )
-from .context import working_on
-from .contractions import terms_summed
-from .converting import converted, retype, with_element_type, with_shape
-from .cutting import Cutter, Excerpter
-from .devices import DeviceGrid, device_grid, devices_needed, is_partitioned
-from .effects import (
-    has_identity,
-    has_side_effects,
-    is_elided,
-    is_python_callback,
-    uses_buffers,
+from .context import version_numbers, working_on
+from .editing.builder import Builder
+from .editing.building import (
+    add_argument,
+    add_arguments,
+    as_tuple,
+    clone,
+    constant,
+    copy_module,
+    create,
+    drop_arguments,
+    leaves_of,
+    make_main,
+    new_function,
+    rename_function,
+    replace_op,
+    update_signature,
 )
+from .editing.conversions import converted, retype, with_element_type, with_shape
+from .editing.cutter import Cutter, Excerpter
+from .editing.passes import PIPELINES, is_pass, pass_names, run_passes
 from .errors import diagnostic_at, engine_diagnostics, error_at, verify
+from .formats.bytecode import to_bytecode
+from .formats.printer import as_printed
 from .lazy.stand_ins import is_lazy, load_weights
 from .locations import FilePosition, describe_location, file_position, location_name
-from .loops import trip_count, unchanged_by
-from .pass_list import PIPELINES, is_pass, pass_names
-from .passes import run_passes
-from .printing import as_printed
+from .ops.calls import (
+    CallGraph,
+    call_attributes,
+    called_computations,
+    callee_name,
+    expanded_size,
+    symbols_used,
+)
+from .ops.contractions import terms_summed
+from .ops.devices import DeviceGrid, device_grid, devices_needed, is_partitioned
+from .ops.effects import has_identity, has_side_effects, is_elided, is_python_callback, uses_buffers
+from .ops.loops import trip_count, unchanged_by
 from .texts import op_kind, shorten, without_vhlo
-from .tuples import as_tuple, leaves_of
 from .types import (
     byte_size,
     data_type,
@@ -73,7 +74,6 @@ from .types import (
     result_tensors,
     shape_of,
 )
-from .versions import version_numbers
 from .walking import (
     CONSTANTS,
     Value,

@@ -10,7 +10,7 @@ from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
 from ..core.diagnostics import TranslateError
-from .bytecode import RESOURCE_SECTION, AttributeTable, Sections, carrier_of, read_varint
+from .formats.bytecode import RESOURCE_SECTION, AttributeTable, Sections, carrier_of, read_varint
 from .lazy.weights import MappedWeight, Weight, has_stand_ins, loaded, new_stand_in, weight_named
 from .types import byte_size, dtype_of, element_count, used_bits
 from .walking import CONSTANTS, Value, defining_op

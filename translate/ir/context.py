@@ -45,3 +45,8 @@ def _mend_dense_downcast() -> None:
 
     dense = ir.Attribute.parse("dense<0> : tensor<i8>", ir.Context())
     ir.register_type_caster(dense.typeid, replace=True)(downcast)  # type: ignore[attr-defined]
+
+
+def version_numbers(version: str) -> tuple[int, ...]:
+    """Turn a version such as `"1.12.0"` into `(1, 12, 0)`, so that versions compare rightly."""
+    return tuple(map(int, version.split(".")))

@@ -37,7 +37,7 @@ def error_at(where: ir.Operation | ir.Location, message: str, *, hint: str = "")
 
 def engine_error(error: Any) -> TranslateError:
     """Our form of an `MLIRError`."""
-    found = [_converted(each) for each in error.error_diagnostics]
+    found = [_converted(diagnostic) for diagnostic in error.error_diagnostics]
     return TranslateError(*found or [Diagnostic(str(error.message))])
 
 
@@ -67,7 +67,9 @@ def verify(module: ir.Module, problem: str = "") -> None:
     except ir.MLIRError as error:
         prefix = f"{problem}: " if problem else ""
         found = engine_error(error).diagnostics
-        raise TranslateError(*(replace(each, message=prefix + each.message) for each in found)) from None
+        raise TranslateError(
+            *(replace(aliased, message=prefix + aliased.message) for aliased in found)
+        ) from None
 
 
 def _converted(diagnostic: Any) -> Diagnostic:

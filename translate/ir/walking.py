@@ -95,19 +95,21 @@ def captured_values(op: ir.Operation) -> list[Value]:
     """The values from outside that the op's regions use, at any depth, in order of first use."""
     inner = walk(op)
     defined: set[Value] = set()
-    for each in inner:
-        defined.update(each.results)
-        for region in each.regions:
+    for nested in inner:
+        defined.update(nested.results)
+        for region in nested.regions:
             for block in region.blocks:
                 defined.update(block.arguments)
-    used = (value for each in inner[1:] for value in each.operands)
+    used = (value for nested in inner[1:] for value in nested.operands)
     return [value for value in dict.fromkeys(used) if value not in defined]
 
 
 def free_values(ops: Sequence[ir.Operation]) -> list[Value]:
     """The values that some ops of one block use but do not define themselves, in order of first use."""
     defined = {result for op in ops for result in op.results}
-    used = (each for op in ops for each in (*op.operands, *(captured_values(op) if len(op.regions) else ())))
+    used = (
+        value for op in ops for value in (*op.operands, *(captured_values(op) if len(op.regions) else ()))
+    )
     return [value for value in dict.fromkeys(used) if value not in defined]
 
 
@@ -130,10 +132,12 @@ def entry_function(module: ir.Module, name: str | None = None) -> ir.Operation:
     functions = functions_of(module)
     if (name or "main") in functions:
         return functions[name or "main"]
-    candidates = [each for each in functions.values() if is_public(each)] or list(functions.values())
+    candidates = [function for function in functions.values() if is_public(function)] or list(
+        functions.values()
+    )
     if name is None and len(candidates) == 1:
         return candidates[0]
-    found = ", ".join(f"@{each}" for each in list(functions)[:8]) or "no function"
+    found = ", ".join(f"@{found_name}" for found_name in list(functions)[:8]) or "no function"
     message = f"module must have entry func with name {name or 'main'}; found {found}"
     raise error_at(module.operation, message)
 

@@ -1,10 +1,11 @@
 """What all reports share: their heading, their page's frame, and how two of them differ."""
 
-from .baselines import Baseline
-from .comparing import compare_reports
-from .describing import comparison_text, regressions_in
+from .comparison.baseline import Baseline
+from .comparison.changes import compare_reports
+from .comparison.text import comparison_text, regressions_in
 from .heading import backend_flags, new_report
 from .pages import render
+from .plain import publish_results
 from .results import add_occurrence, as_text, has_failed, is_named, kind_of, status_of, targets_of
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "is_named",
     "kind_of",
     "new_report",
+    "publish_results",
     "regressions_in",
     "render",
     "status_of",

@@ -1,12 +1,16 @@
 """What a report says of its run as a whole."""
 
 import dataclasses
+import os
+import re
+import shlex
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from stablehlo_translate.schemas import report_pb2
+from stablehlo_translate.schemas.report import RERUN
 
-from ..core.call import Call, ProgramsCall
+from ..core.call import Call, ProgramsCall, translation_name
 from ..core.shared_options import BackendOptions, BackendSettings
 from ..core.versions import package_versions
 
@@ -19,6 +23,7 @@ def new_report(call: ProgramsCall, flags: Iterable[str], *other_backends: str) -
     options = call.options(BackendOptions)
     backends = [call.registry.backends[name.partition(":")[0]] for name in (options.chosen, *other_backends)]
     return report_pb2.Report(
+        kind=translation_name(call),
         backend=options.backend_command or options.chosen,
         flags=flags,
         failures=(report_pb2.Failure(model=name, error=error) for name, error in call.failures),
@@ -42,3 +47,30 @@ def backend_flags(call: Call, others: Mapping[str, object]) -> list[str]:
         for value in (given if isinstance(given, tuple) else [given])
         if value is not None and value is not False
     ]
+
+
+def rerun_command(report: report_pb2.Report, *words: str) -> str:
+    """A command to run in the report's folder. Failing bundles have their data, so no flag picks any."""
+    flags = (flag for flag in report.flags if not flag.startswith(("--edge-cases=", "--occurrences=")))
+    return shlex.join(["translate", *words, *map(_for_any_folder, flags), "-o", RERUN])
+
+
+def _for_any_folder(flag: str) -> str:
+    """Make the paths in a backend's command absolute, so that it runs from the report's folder too."""
+    match = re.fullmatch(r"(--backend-command=|--(?:backend|reference)=command:)(.*)", flag, re.DOTALL)
+    if match is None:
+        return flag
+    words = shlex.split(match[2])
+    # The program itself is looked for on the PATH, unless it has a slash.
+    paths = [
+        os.path.abspath(word) if os.path.exists(word) and (index or "/" in word) else word
+        for index, word in enumerate(words)
+    ]
+    return match[1] + " ".join(
+        word if re.fullmatch(r"[\w{}=-]+", word) else shlex.quote(word) for word in paths
+    )
+
+
+def is_own_reference(report: report_pb2.Report) -> bool:
+    names = (report.backend, report.reference.removeprefix("command:"))
+    return len({name.removesuffix(":cpu").removesuffix(":llvm-cpu") for name in names}) == 1

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..core.units import duration, quantity
-from .describing import grouped_changes, headline
+from .comparison.text import grouped_changes, headline
 from .results import as_text, status_of
 
 

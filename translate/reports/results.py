@@ -9,9 +9,22 @@ from stablehlo_translate.schemas import bundle_pb2, report_pb2
 _NOT_TEXT = re.compile(r"\x1b\[[0-9;]*m|[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def kind_of(report: report_pb2.Report) -> Literal["check-ops", "check-model", "benchmark"]:
-    """The name of the translation that wrote a report."""
+def kind_of(report: report_pb2.Report) -> str:
+    """The name of the translation that wrote a report, such as "check-ops"."""
+    return report.kind or layout_of(report)
+
+
+def layout_of(report: report_pb2.Report) -> Literal["check-ops", "check-model", "benchmark"]:
+    """The built-in translation whose fields a report has. That is the kind of an older report."""
     return "benchmark" if report.HasField("benchmark") else "check-model" if report.steps else "check-ops"
+
+
+def all_steps(report: report_pb2.Report) -> list[report_pb2.Step]:
+    """The steps of a model's check, then the whole model, and then `--expected`."""
+    return [
+        *report.steps,
+        *(getattr(report, name) for name in ("whole", "expected") if report.HasField(name)),
+    ]
 
 
 def status_of(result: report_pb2.Result | report_pb2.Occurrence | report_pb2.Step) -> str:

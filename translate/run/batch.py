@@ -37,15 +37,15 @@ def run_batch(driver: Driver, inputs: Sequence[Input], scratch: Path, *, is_batc
     destinations = _mirror(inputs, folder, plan) if folder else [output] * len(inputs)
 
     with Journal(folder, plan, keep=batching.skip_up_to_date) as journal:
-        records = [_record(each, where) for each, where in zip(inputs, destinations, strict=True)]
+        records = [_record(input_, where) for input_, where in zip(inputs, destinations, strict=True)]
         pending = []
-        for each, where, record in zip(inputs, destinations, records, strict=True):
+        for input_, where, record in zip(inputs, destinations, records, strict=True):
             if where and batching.skip_up_to_date and _is_current(record, where, journal):
                 record.update(status="skipped", output_sha256=_hash_file(where))
             else:
-                pending.append((each, where, record))
+                pending.append((input_, where, record))
         driver.report(Progress(0, len(pending), "file"))
-        results = driver.translate([each for each, _, _ in pending], scratch)
+        results = driver.translate([change for change, _, _ in pending], scratch)
         for done, (translated, (_, where, record)) in enumerate(zip(results, pending, strict=True), 1):
             _deliver(driver, translated, where, record)
             if folder and where and not translated.errors:
@@ -54,7 +54,7 @@ def run_batch(driver: Driver, inputs: Sequence[Input], scratch: Path, *, is_batc
 
     statuses = [record["status"] for record in records]
     if is_batch and (folder or "failed" in statuses):
-        counts = (f"{statuses.count(each)} {each}" for each in ("written", "skipped", "failed"))
+        counts = (f"{statuses.count(status)} {status}" for status in ("written", "skipped", "failed"))
         driver.report(Diagnostic(", ".join(counts), "note"))
     if batching.summary:
         summary = batch_summary(package_versions(), plan.names, plan.options.given, records)
@@ -70,29 +70,29 @@ def _mirror(inputs: Sequence[Input], folder: Path, plan: Plan) -> list[Path | No
         parent, name = os.path.split(path)
         return os.path.realpath(path) if path.is_symlink() else os.path.join(real_folder(parent), name)
 
-    read = {real(each.source.path) for each in inputs if each.source.path}
+    read = {real(value.source.path) for value in inputs if value.source.path}
     read.update(map(real, plan.options.files("read")))
     taken: dict[str, Input] = {}
     destinations: list[Path | None] = []
-    for each in inputs:
-        destination = folder / (os.path.splitext(each.relative)[0] + plan.suffix)
+    for value in inputs:
+        destination = folder / (os.path.splitext(value.relative)[0] + plan.suffix)
         resolved = real(destination)
         if resolved in taken:
-            names = f"'{taken[resolved].source.name}' and '{each.source.name}'"
+            names = f"'{taken[resolved].source.name}' and '{value.source.name}'"
             raise UsageError(f"{names} would both be written to '{destination}'")
         if resolved in read:
             raise UsageError(f"the output '{destination}' would overwrite an input")
-        taken[resolved] = each
+        taken[resolved] = value
         destinations.append(destination)
     return destinations
 
 
-def _record(each: Input, destination: Path | None) -> dict[str, Any]:
+def _record(input_: Input, destination: Path | None) -> dict[str, Any]:
     return {
-        "input": each.source.name,
+        "input": input_.source.name,
         "output": destination and str(destination),
         "status": "failed",
-        "input_sha256": None if each.problem else _hash_source(each.source),
+        "input_sha256": None if input_.problem else _hash_source(input_.source),
         "output_sha256": None,
         "seconds": 0.0,
         "error": None,

@@ -62,7 +62,7 @@ class Driver:
 
     def translate(self, inputs: Sequence[Input], scratch: Path) -> Iterator[Translated]:
         """Run the chain on each chunk of each input, and yield the inputs in order as they end."""
-        results = [self._chunked(each) for each in inputs]
+        results = [self._chunked(value) for value in inputs]
         pieces = [(result, chunk) for result in results for chunk in result.chunks]
         remote = self.plan.workers.scheduler is not None
         tasks = (
@@ -114,13 +114,13 @@ class Driver:
                 _copy(part, stream)
         part.unlink()
 
-    def _chunked(self, each: Input) -> Translated:
-        if each.problem:
-            return Translated(each, errors=[each.problem])
+    def _chunked(self, input_: Input) -> Translated:
+        if input_.problem:
+            return Translated(input_, errors=[input_.problem])
         try:
-            return Translated(each, chunks_of(each.source, self._parsing.split_input_file))
+            return Translated(input_, chunks_of(input_.source, self._parsing.split_input_file))
         except TranslateError as error:
-            return Translated(each, errors=list(error.diagnostics))
+            return Translated(input_, errors=list(error.diagnostics))
 
     def merge(self, inputs: Sequence[Input], scratch: Path) -> None:
         if self.plan.output and self.plan.last.gives == "data":
@@ -130,7 +130,8 @@ class Driver:
         for result in map(self._chunked, inputs):
             crashed.update(enumerate(result.errors[:1], len(sources)))
             sources += result.chunks or [result.input.source]
-        listener = Listener(self.report, self._parsing, sources, merged=True)
+        blamed = sources or [Source("", content=b"")]
+        listener = Listener(self.report, self._parsing, blamed, merged=True)
         part = scratch / "part"
         while True:
             (outcome,) = self._run([Task(sources, part, scratch, crashed)], listener.hear, 1)
@@ -139,10 +140,10 @@ class Driver:
                 break
             # The other inputs still deserve their output: start again without this one.
             crashed[culprit] = listener.failure(outcome, sources[culprit])
-        listener.finish(outcome, sources[0])
+        listener.finish(outcome, blamed[0])
         self.misused = listener.misused
         if outcome.value and outcome.value.produced and self.plan.last.gives == "data":
-            self.deliver(Translated(inputs[0], staged=part), self.plan.output)
+            self.deliver(Translated(Input(blamed[0], Path()), staged=part), self.plan.output)
 
     def _run(
         self, tasks: Iterable[Task], emit: Emit, most_jobs: int

@@ -44,16 +44,16 @@ def verify_diagnostics(
         return list(error.diagnostics)
     problems, met = [], set()
     # A note that stands alone is ours (which engine ran, what was upgraded), not a finding.
-    findings = (each for each in diagnostics if each.severity != "note")
-    for found in (each for finding in findings for each in (finding, *finding.notes)):
+    findings = (diagnostic for diagnostic in diagnostics if diagnostic.severity != "note")
+    for found in (note for finding in findings for note in (finding, *finding.notes)):
         target = found.line if found.file == source.name else None
         near = [
-            each
-            for each in expectations
-            if (each.target == target or (each.target is None and not found.line))
-            and each.pattern.search(found.message)
+            expectation
+            for expectation in expectations
+            if (expectation.target == target or (expectation.target is None and not found.line))
+            and expectation.pattern.search(found.message)
         ]
-        matching = [each for each in near if each.severity == found.severity]
+        matching = [other for other in near if other.severity == found.severity]
         met.update(matching)
         if matching or only_expected:
             continue
@@ -61,10 +61,10 @@ def verify_diagnostics(
         if near:
             message = f"'{found.severity}' diagnostic emitted when expecting a '{near[0].severity}'"
         problems.append(Diagnostic(message, "error", found.file, found.line, found.column))
-    for each in expectations:
-        if each not in met:
-            message = f'expected {each.severity} "{each.text}" was not produced'
-            problems.append(Diagnostic(message, "error", source.name, each.line, each.column))
+    for expectation in expectations:
+        if expectation not in met:
+            message = f'expected {expectation.severity} "{expectation.text}" was not produced'
+            problems.append(Diagnostic(message, "error", source.name, expectation.line, expectation.column))
     return problems
 
 

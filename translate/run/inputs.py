@@ -148,7 +148,7 @@ def _is_claimed(source: Source, plan: Plan) -> bool:
     if not (source.is_folder or (source.path and source.path.is_file())):
         return False
     try:
-        readers = (each for each in plan.registry.readers if each.priority >= _LAST_RESORT)
+        readers = (reader for reader in plan.registry.readers if reader.priority >= _LAST_RESORT)
         return any(resolve(reader.claims)(source) for reader in readers)
     except Exception:
         # The worker meets the same error, and reports it against this input.

@@ -41,7 +41,7 @@ class Listener:
 
     def finish(self, outcome: Outcome[Finished], source: Source) -> list[Diagnostic]:
         """Report what is still unsaid about the task, and return its errors."""
-        errors = [each for _, each in self._heard if each.severity == "error"]
+        errors = [heard for _, heard in self._heard if heard.severity == "error"]
         if self._verify:
             errors = self._mismatches()
         if outcome.failure:
@@ -68,11 +68,11 @@ class Listener:
 
         mismatches = []
         for index in range(len(self._sources)) if self._merged else [self._current]:
-            heard = [each for about, each in self._heard if about == index]
+            heard = [heard for about, heard in self._heard if about == index]
             only_expected = self._verify == "only-expected"
-            for each in verify_diagnostics(self._sources[index], heard, only_expected=only_expected):
-                self._report(each, self._sources[index])
-                mismatches.append(each)
+            for mismatch in verify_diagnostics(self._sources[index], heard, only_expected=only_expected):
+                self._report(mismatch, self._sources[index])
+                mismatches.append(mismatch)
         return mismatches
 
     def _report(self, diagnostic: Diagnostic, source: Source) -> None:

@@ -8,7 +8,7 @@ from ..core.source import Source
 from . import outputs
 from .driver import Driver
 from .inputs import gather, is_batch_folder
-from .protecting import protect_inputs, why_not_replaceable
+from .overwrites import protect_inputs, why_not_replaceable
 
 
 def run_plan(driver: Driver, sources: Sequence[Source]) -> None:

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ..core.call import Call, ProgramCall
+from ..core.diagnostics import Diagnostic, TranslateError, UsageError
+from ..core.events import Event
 from ..core.source import Program, Source
 from ..core.translation import Translation, resolve
-from .plan import Stage
-from .reading import ParsingCall, Readers
+from .plan import Plan, Stage
+from .readers import ParsingCall, Readers
+from .reporter import Reporter
+from .source_lines import with_excerpt
 
 
 class Pipeline:
@@ -91,3 +95,26 @@ def _program_as_source(program: Program) -> Source:
 
     load_weights(program.module)
     return Source(program.name, content=to_bytecode(program.module), part=program.part)
+
+
+def load_program(plan: Plan, start: Source) -> Program:
+    """Read a source in this process, and run a chain that gives a program."""
+    events: list[Event] = []
+    reporter = Reporter(plan, events.append)
+    pipeline = Pipeline(Readers(plan, reporter))
+    try:
+        with reporter.blaming(None):
+            program = pipeline.as_program(pipeline.chain(start, plan.stages), as_stored=False)
+    except UsageError:
+        raise
+    except TranslateError as error:
+        for diagnostic in error.diagnostics:
+            reporter.report(diagnostic)
+        raise _failure(events, start) from error.__cause__
+    if any(isinstance(event, Diagnostic) and event.severity == "error" for event in events):
+        raise _failure(events, start)
+    return program
+
+
+def _failure(events: Sequence[Event], source: Source) -> TranslateError:
+    return TranslateError(*(with_excerpt(event, source) for event in events if isinstance(event, Diagnostic)))

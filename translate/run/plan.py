@@ -48,7 +48,8 @@ class Plan:
                 raise UsageError(f"--{early.name} gives no program, so it must be the last translation")
 
         groups: list[type] = [Parsing, Workers]
-        groups += [group for each in (*self.translations, *registry.readers) for group in each.options]  # type: ignore[attr-defined]
+        groups += [group for translation in self.translations for group in translation.options]
+        groups += [group for reader in registry.readers for group in reader.options]
         if not self.merges:
             groups.append(Batching)
         if self.stages and self.last.gives == "program":
@@ -74,6 +75,10 @@ class Plan:
         return bool(self.stages) and self.last.takes == "programs"
 
     @property
+    def needs_input(self) -> bool:
+        return self.translations[0].needs_input or self.translations[0].takes != "programs"
+
+    @property
     def workers(self) -> Workers:
         """The limits on the driver's own workers."""
         workers = self.options(Workers)
@@ -97,13 +102,13 @@ class Plan:
     def _refusal(self, keyword: str) -> UsageError:
         flag = self.registry.flags.get(keyword.rstrip("_").replace("_", "-"))
         if flag is None or flag.keyword != keyword:
-            known = [each.keyword for each in self.registry.flags.values()]
+            known = [flag.keyword for flag in self.registry.flags.values()]
             return UsageError(f"unknown option '{keyword}'{did_you_mean(keyword, known)}")
         chosen = " ".join(f"--{translation.name}" for translation in self.translations) or "reading"
         takers = [
-            f"--{each.name}"
-            for each in self.registry.translations.values()
-            if flag.group in each.options and not each.is_alias
+            f"--{translation.name}"
+            for translation in self.registry.translations.values()
+            if flag.group in translation.options and not translation.is_alias
         ]
         hint = (
             "--interpret calls its backend --engine"

@@ -20,6 +20,7 @@ class Reporter:
         self.options, self.registry, self.output = plan.options, plan.registry, plan.output
         self.one_of_several = plan.has_several_inputs
         self.wants_arrays = plan.wants_arrays
+        self.last_translation = plan.translations[-1].name if plan.stages else ""
         self.activity = Activity("starting", "")
         self._emit = emit
 

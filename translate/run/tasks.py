@@ -10,10 +10,10 @@ from ..core.driver_options import Printing
 from ..core.events import Emit
 from ..core.source import Program, Source
 from .context_cache import ContextCache
-from .merging import MergingCall
+from .merged_call import MergingCall
 from .pipeline import Pipeline
 from .plan import Plan
-from .reading import Readers
+from .readers import Readers
 from .reporter import Reporter
 
 
@@ -64,7 +64,7 @@ def run_task(
 def _write(reporter: Reporter, result: Program | Source | None, destination: Path | None) -> bytes:
     reporter.announce("writing the result")
     if isinstance(result, Program):
-        from ..ir.printing import print_module
+        from ..ir.formats.printer import print_module
 
         return print_module(result.module, reporter.options(Printing), destination)
     if result and destination and result.path == destination:

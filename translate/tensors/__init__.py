@@ -1,16 +1,18 @@
 """Tensors as numpy arrays: in files, generated, and compared. Importing this loads the engine."""
 
+from typing import TYPE_CHECKING
+
+from ..compat import older_names
 from .binding import Parameter
-from .checkpoints import fits_safetensors, write_safetensors
-from .comparing import Comparison, compare, merge_comparisons
-from .converting import fits
-from .deviations import Deviation, deviation, worst_deviation
+from .comparison.deviations import Deviation, deviation, worst_deviation
+from .comparison.elements import Comparison, compare, merge_comparisons
+from .comparison.tolerances import Tolerance, general_tolerance
+from .conversion import fits
 from .dtypes import float_limits, integer_range, is_inexact, kind_of, widened, without_subnormals
-from .files import load_tensors, open_tensors, save_tensors, storable, tensors_as_bytes
-from .generating import generate_inputs, lazy_inputs
+from .files.checkpoints import fits_safetensors, write_safetensors
+from .files.storage import load_tensors, open_tensors, save_tensors, storable, tensors_as_bytes
 from .lazy import LazyTensor, read_all
 from .names import name_parts
-from .tolerances import Tolerance, general_tolerance
 
 __all__ = [
     "Comparison",
@@ -24,11 +26,9 @@ __all__ = [
     "fits_safetensors",
     "float_limits",
     "general_tolerance",
-    "generate_inputs",
     "integer_range",
     "is_inexact",
     "kind_of",
-    "lazy_inputs",
     "load_tensors",
     "merge_comparisons",
     "name_parts",
@@ -42,3 +42,7 @@ __all__ = [
     "worst_deviation",
     "write_safetensors",
 ]
+
+if not TYPE_CHECKING:
+    _older, __getattr__ = older_names(__name__)
+    __all__ += _older

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jaxlib.mlir import ir
 
 from ..core.diagnostics import TranslateError
-from .converting import Conversion, as_type, fits
+from .conversion import Conversion, as_type, fits
 from .lazy import LazyTensor
 from .names import listed, name_parts, nearest_names
 

@@ -1,11 +1,14 @@
 """Facts about numpy's types and those of ml_dtypes alike."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .lazy import blocks
+
+Arrays: TypeAlias = Sequence[NDArray[Any]]
 
 
 def kind_of(dtype: np.dtype[Any]) -> Literal["bool", "integer", "float", "complex"] | None:

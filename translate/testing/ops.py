@@ -49,7 +49,7 @@ def op_tests(
         pytest.param(
             bundle.id,
             id="-".join([bundle.id, *targets_of(bundle)]),
-            marks=[known] * any(is_named(bundle, pattern) for pattern in patterns),
+            marks=[known] if any(is_named(bundle, pattern) for pattern in patterns) else [],
         )
         for bundle in _bundles(programs, registry or Registry(), options)
     ]

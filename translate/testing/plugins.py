@@ -35,16 +35,16 @@ def registry_with(*plugins: object) -> Registry:
     ]
     _ = registry.rewrites
     problems = [warning.message for warning in registry.warnings]
-    for each in declaring:
-        unknown = [name for name in each.dialects if name not in (*registry.dialects, "*")]
-        problems += (f"'{each.name}' declares the unknown dialect '{name}'" for name in unknown)
-    for each in contributions:
-        for name in (field.name for field in fields(each) if field.name in _FUNCTION_FIELDS):
+    for declarer in declaring:
+        unknown = [name for name in declarer.dialects if name not in (*registry.dialects, "*")]
+        problems += (f"'{declarer.name}' declares the unknown dialect '{name}'" for name in unknown)
+    for contribution in contributions:
+        for name in (field.name for field in fields(contribution) if field.name in _FUNCTION_FIELDS):
             try:
-                if name not in ("last_phase", "meaning") or is_reference(getattr(each, name)):
-                    resolve(getattr(each, name))
+                if name not in ("last_phase", "meaning") or is_reference(getattr(contribution, name)):
+                    resolve(getattr(contribution, name))
             except (ImportError, AttributeError, ValueError) as error:
-                problems.append(f"cannot import {getattr(each, name)}: {error}")
+                problems.append(f"cannot import {getattr(contribution, name)}: {error}")
     if problems:
         raise AssertionError("\n".join(problems))
     return registry

@@ -36,7 +36,7 @@ def died(exit_code: int, stderr: str) -> Outcome[ResultT]:
         return Outcome(None, "got stuck in damaged bytecode", stderr)
     if -exit_code == signal.SIGKILL:
         return Outcome(None, "was killed (SIGKILL, perhaps for lack of memory)", stderr)
-    names = {each.value: each.name for each in signal.Signals}
+    names = {known.value: known.name for known in signal.Signals}
     return Outcome(None, f"crashed ({names.get(-exit_code, f'signal {-exit_code}')})", stderr)
 
 

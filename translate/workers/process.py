@@ -17,7 +17,7 @@ from ..core.driver_options import Workers
 from ..core.events import Event, Partial
 from .log import Log
 from .outcome import Outcome, ResultT, TaskFunction, TaskT, died, timed_out
-from .serving import flush_streams, greeting_for, import_numpy_without_threads, kill_group, serve
+from .server import flush_streams, greeting_for, import_numpy_without_threads, kill_group, serve
 from .watchdog import Watchdog
 
 _SECONDS_TO_START = 300.0

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from stablehlo_translate import TranslateError, check_model, translate
 from stablehlo_translate.api.arguments import named_backend
-from stablehlo_translate.plugins.check_ops.ddmin import minimize
+from stablehlo_translate.checking.models.ddmin import minimize
 from support import COMMAND, NEGATE, arrays, assert_close, cli, run_on_xla, wait_until
 
 LONG = ["negate", "sine"] * 100 + ["tanh"] + ["negate", "sine"] * 99 + ["cosine"] + ["negate"] * 100

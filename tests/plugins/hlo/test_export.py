@@ -5,7 +5,6 @@ import pytest
 from google.protobuf import text_format
 
 from stablehlo_translate import TranslateError, UsageError, load, translate
-from stablehlo_translate.plugins.hlo import exporting
 from stablehlo_translate.schemas.xla import message_class
 from support import NEGATE, assert_close, cli, f32, main, run_on_xla
 
@@ -203,8 +202,8 @@ func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
 
 
 def test_the_size_limit_is_checked_first(monkeypatch):
-    monkeypatch.setattr(exporting, "_SIZE_LIMIT", 47)
-    monkeypatch.setattr(exporting.engine, "to_hlo", None)
+    monkeypatch.setattr(exporter, "_SIZE_LIMIT", 47)
+    monkeypatch.setattr(exporter.engine, "to_hlo", None)
     with pytest.raises(TranslateError, match=r"(?s):2:8: error: .*2 GiB.*weights as arguments"):
         hlo(TWELVE)
 

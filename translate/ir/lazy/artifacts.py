@@ -8,7 +8,7 @@ from dataclasses import replace
 from jaxlib.mlir import ir
 
 from ...core.source import Source
-from ..bytecode import AttributeTable, Entry, carrier_of, varints
+from ..formats.bytecode import AttributeTable, Entry, carrier_of, varints
 from ..texts import without_vhlo
 from .tensors import ARRAY_CODE, TYPE_CODE, Tensor, tensors_in
 from .weights import MARK, Weight

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxlib.mlir import ir
 
-from ..bytecode import AttributeTable, Entry, Span, carried_by, carrier_of, read_varint, varints
+from ..formats.bytecode import AttributeTable, Entry, Span, carried_by, carrier_of, read_varint, varints
 from .weights import element_size
 
 # These codes never change, since artifacts of every version must stay readable.

@@ -13,9 +13,9 @@ from jaxlib.mlir import ir
 
 from ...core.limits import check_size
 from ...core.source import Source
-from ..bytecode import Span, read_span
 from ..constants import has_data, is_resource, resource_name
-from ..parsing import relocate
+from ..formats.bytecode import Span, read_span
+from ..formats.parser import relocate
 from .weights import MARK, Weight
 
 _BLOCK = 1 << 16

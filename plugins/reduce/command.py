@@ -1,0 +1,92 @@
+"""The `--reduce` translation."""
+
+import shlex
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from stablehlo_translate import BackendOptions, EntryOptions, FolderCall, Program, TranslateError, UsageError
+from stablehlo_translate.checking.backend import BackendUnderTest
+from stablehlo_translate.checking.bundles.stored import open_bundle, stored_in
+from stablehlo_translate.checking.heading import deciding_flags
+from stablehlo_translate.checking.inputs.arguments import inputs_for
+from stablehlo_translate.checking.models.pieces import Finding, PieceChecker
+from stablehlo_translate.checking.models.reducer import Reducer
+from stablehlo_translate.checking.models.reproducers import write_reproducer
+from stablehlo_translate.execution.boundary import argument_types, drop_debug_callbacks
+from stablehlo_translate.ir import working_on
+from stablehlo_translate.lowering import prepare
+from stablehlo_translate.program.graph import ProgramGraph
+from stablehlo_translate.program.pieces import origin_of
+from stablehlo_translate.reports import as_text
+from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT, is_bundle_set
+from stablehlo_translate.schemas.reduction import REDUCTION_MARK
+from stablehlo_translate.tensors import LazyTensor
+from stablehlo_translate.tensors.files.storage import open_exactly
+
+_MOST_LISTED = 20
+
+
+def run(call: FolderCall) -> None:
+    if len(call.sources) != 1:
+        raise UsageError("--reduce takes one model")
+    with BackendUnderTest(call, is_serial=True) as backend:
+        if (folder := call.sources[0].path) and is_bundle_set(folder):
+            _of_report(call, backend, folder)
+        else:
+            call.each(partial(_of_model, call, backend), takes_many=False)
+
+
+def _of_report(call: FolderCall, backend: BackendUnderTest, folder: Path) -> None:
+    if len(bundles := stored_in(folder)) != 1:
+        message = f"'{folder}' holds {len(bundles)} failing bundles, and not one culprit"
+        raise TranslateError(message, hint="name one's module, with its --inputs")
+    module, inputs = open_bundle(call, bundles[0].module), bundles[0].folder / INPUTS
+    with working_on(module):
+        tensors = open_exactly(inputs, argument_types(module), "argument") if inputs.exists() else None
+        _reduce(call, backend, ProgramGraph.of(module), tensors)
+
+
+def _of_model(call: FolderCall, backend: BackendUnderTest, program: Program) -> None:
+    needs_data, entry = backend.last_phase != "compile", call.options(EntryOptions).entry
+    prepare(call, program, needs_weights=needs_data)
+    inputs = inputs_for(call, program, entry, default_seed=0) if needs_data else None
+    drop_debug_callbacks(call, program.module)
+    _reduce(call, backend, ProgramGraph.of(program.module, entry), inputs)
+
+
+def _reduce(
+    call: FolderCall, backend: BackendUnderTest, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None
+) -> None:
+    if not graph.ops:
+        raise TranslateError("the model has no ops, so there is nothing to reduce")
+    checker, (piece, verdict, *_) = Reducer(call, backend, partial(_write, call)).reduce(graph, inputs)
+    if verdict.status == "SKIPPED":
+        raise TranslateError(f"the model cannot be tried on '{backend.name}': {verdict.message}")
+    if not verdict.failed:
+        hint = "" if call.options(BackendOptions) != BackendOptions() else "name the backend with --backend"
+        raise TranslateError(
+            f"the model does not fail on '{backend.name}', so there is nothing to reduce", hint=hint
+        )
+    call.print(f"reduced {len(graph.body.ops)} ops to {len(piece.nodes)} that still give {verdict.status}:")
+    for origin in map(origin_of, piece.nodes[:_MOST_LISTED]):
+        place = f"{origin.op_id} in @{origin.function}" if checker.graph is graph else "in a loop or a branch"
+        call.print(as_text(f"  {origin.op_name}, {place}, at {origin.location}"))
+    if len(piece.nodes) > _MOST_LISTED:
+        call.print(f"  and {len(piece.nodes) - _MOST_LISTED} more")
+    call.print(f"wrote {call.output / MODULE_TEXT}")
+    call.print(as_text(f"to see it fail again: {_command(call, backend, str(call.output), 'report')}"))
+
+
+def _write(call: FolderCall, checker: PieceChecker, finding: Finding) -> None:
+    """Write the smallest failure so far at once, so that an interrupted run leaves its best."""
+    first_line = as_text(finding.verdict.message).partition("\n")[0][:300]
+    command = as_text(_command(call, checker.backend, ".", "../report")).replace("\n", " ")
+    header = f"{REDUCTION_MARK}\n// {finding.verdict.status}: {first_line}\n// Run here: {command}\n"
+    with call.new_folder() as folder:
+        write_reproducer(checker, finding, folder, header)
+
+
+def _command(call: FolderCall, backend: BackendUnderTest, folder: str, output: str) -> str:
+    check = "--check-model" if backend.last_phase == "compare" else "--check-ops"
+    return shlex.join(["translate", check, "--by=model", folder, *deciding_flags(call), "-o", output])

@@ -1,1 +1,0 @@
-from translate.core.op_classes import *

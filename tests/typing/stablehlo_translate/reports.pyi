@@ -1,1 +1,0 @@
-from translate.reports import *

@@ -1,1 +1,0 @@
-from schemas.bundle_set import *

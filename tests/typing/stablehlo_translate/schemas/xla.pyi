@@ -1,1 +1,0 @@
-from schemas.xla import *

@@ -1,0 +1,1 @@
+"""Bundle sets, with the data that their ops meet in a model."""

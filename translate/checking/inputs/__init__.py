@@ -1,0 +1,1 @@
+"""The inputs that a program or an op is run on."""

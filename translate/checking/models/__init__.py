@@ -1,0 +1,1 @@
+"""Checks a model in steps, locates its fault, and reduces it."""

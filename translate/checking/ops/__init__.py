@@ -1,0 +1,1 @@
+"""Checks each distinct op by itself."""

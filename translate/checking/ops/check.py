@@ -1,0 +1,133 @@
+"""Checks bundles on a backend, one by one, and writes the report. `--check-ops` is no more than this."""
+
+from functools import partial
+from typing import Protocol
+
+from stablehlo_translate.schemas import report_pb2
+from stablehlo_translate.schemas.bundle_set import is_bundle_set
+from stablehlo_translate.schemas.report import FOUND
+
+from ...core.call import FolderCall, translation_name
+from ...core.report_options import CheckOptions, IdOptions
+from ...execution.runner import Runner
+from ...program.selection import is_selecting
+from ...reports import Baseline, as_text, has_failed
+from ...reports.ops.known_failures import mark_known, read_known_failures
+from ...reports.ops.summary import summary
+from ..backend import BackendUnderTest
+from ..bundles.samples import Occurrences
+from ..bundles.stored import Stored, gather_bundles, stored_in
+from ..heading import deciding_flags, new_check_report, note_own_reference, refuse_all_skipped
+from .cases import CaseMaker
+from .folder import write_folder
+from .op_result import conclude, deciding_run, describe
+from .resume import EarlierResults, Results, hashes_of, still_holds
+from .runs import as_failure, run_ops
+
+
+class Gather(Protocol):
+    def __call__(
+        self, occurrences: Occurrences, *, with_data: bool
+    ) -> tuple[list[Stored], Runner | None]: ...
+
+
+def check_inputs(call: FolderCall) -> None:
+    """Check the ops of the run's own inputs: models, or bundle sets."""
+    check_bundles(call, partial(gather_bundles, call))
+
+
+def check_bundles(call: FolderCall, gather: Gather) -> None:
+    options, trials, flags = call.options(CheckOptions), BackendUnderTest(call), deciding_flags(call)
+    known, baseline = (
+        read_known_failures(options.known_failures),
+        Baseline(call, kind := translation_name(call)),
+    )
+    earlier = EarlierResults(call.output, kind, flags, resume=options.resume)
+    # With a filter, the point is to run those again; the rest of an earlier report stays.
+    is_rerun = bool(call.options(IdOptions).id) or is_selecting(call.options)
+    with trials:
+        results, failures = _check(
+            call,
+            trials,
+            gather,
+            earlier,
+            earlier.interrupted if is_rerun else earlier.finished | earlier.interrupted,
+        )
+    is_in_place = any(
+        source.path and source.path.resolve() == call.output.resolve() for source in call.sources
+    )
+    if (is_rerun or is_in_place) and earlier.finished and is_bundle_set(call.output):
+        failures = {stored.entry.id: stored for stored in stored_in(call.output)} | failures
+        results = earlier.finished | results
+
+    report = new_check_report(call, trials)
+    report.results.extend(results.values())
+    fixed = mark_known(report.results, known)
+    baseline.compare(report)
+    write_folder(call, report, failures)
+    call.print(as_text(summary(report, fixed, call.output)))
+    if trials.last_phase != "compare":
+        call.report("no numbers were compared: an op passes if the backend reports no error")
+    else:
+        note_own_reference(call, report)
+    refuse_all_skipped(call, report.results, "op")
+    baseline.conclude(report)
+    new = sum(has_failed(result) and not result.known_failure for result in report.results)
+    if new and not baseline:
+        call.report(f"{new} op(s) failed" + (" that are not known failures" if known else ""), "error")
+
+
+def _check(
+    call: FolderCall, trials: BackendUnderTest, gather: Gather, earlier: EarlierResults, candidates: Results
+) -> tuple[Results, dict[str, Stored]]:
+    """Check the bundles. Returns a result for each, and each failing one with the data that it failed on."""
+    bundles, reference = gather(
+        call.options(CheckOptions).occurrences, with_data=trials.last_phase != "compile"
+    )
+    maker, results, failures = CaseMaker(call, trials, reference), {}, {}
+    maker.measure_noise(bundles)
+    for stored in bundles:
+        if (id_ := stored.entry.id) in candidates and still_holds(candidates[id_], stored, call):
+            results[id_] = candidates[id_]
+            if has_failed(results[id_]):
+                failures[id_] = _resumed_failure(
+                    call, maker, stored, results[id_], was_finished=id_ not in earlier.interrupted
+                )
+    if call.options(CheckOptions).resume:
+        call.report(f"resuming: {len(results)} of {len(bundles)} op(s) are done")
+    pending = [stored for stored in bundles if stored.entry.id not in results]
+    for made, runs in call.progress(run_ops(pending, maker, trials), len(pending), "op"):
+        id_ = made.stored.entry.id
+        result = results[id_] = conclude(made, runs)
+        result.inputs_hash, result.expected_hash = hashes_of(made.stored, call)
+        earlier.add(result)
+        if has_failed(result):
+            case, verdict = runs[deciding_run(runs)]
+            first = made.cases[0] if made.cases else None
+            failures[id_] = as_failure(
+                made.stored, case or first, verdict.found, call.scratch / "failures" / id_
+            )
+        made.delete_files()
+    for stored in bundles:
+        describe(results[stored.entry.id], stored)
+    for id_, failure in failures.items():
+        failure.entry.failed_edge_cases[:] = results[id_].failed_edge_cases
+    return {stored.entry.id: results[stored.entry.id] for stored in bundles}, failures
+
+
+def _resumed_failure(
+    call: FolderCall, maker: CaseMaker, stored: Stored, result: report_pb2.Result, *, was_finished: bool
+) -> Stored:
+    """Rebuild the folder of a bundle that failed in an earlier run. Its cases come out the same again.
+
+    What the backend gave is there only if that run wrote its report.
+    """
+    made, id_ = maker.make(stored), stored.entry.id
+    index = next((index for index, run in enumerate(result.runs) if has_failed(run)), 0)
+    kept = call.output / id_ / FOUND
+    found = kept.read_bytes() if was_finished and kept.exists() else b""
+    failure = as_failure(
+        stored, made.cases[index] if index < len(made.cases) else None, found, call.scratch / "failures" / id_
+    )
+    made.delete_files()
+    return failure

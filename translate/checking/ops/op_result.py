@@ -1,0 +1,108 @@
+"""Makes one result of all the runs of an op."""
+
+import re
+
+from stablehlo_translate.schemas import bundle_pb2, report_pb2
+
+from ...reports import add_occurrence, as_text, has_failed
+from ...tensors import Comparison, merge_comparisons
+from ..bundles.stored import Stored
+from .cases import Cases
+from .runs import Runs
+
+
+def deciding_run(runs: Runs) -> int:
+    """The index of the run that decides an op's result: the first failure, else a pass, else the first."""
+    return min(
+        range(len(runs)), key=lambda index: (not runs[index][1].failed, runs[index][1].status != "PASSED")
+    )
+
+
+def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
+    (case, verdict), entry = runs[deciding_run(runs)], made.stored.entry
+    comparison = verdict.comparison
+    if not verdict.failed:
+        # The errors on huge values would drown those on the model's own.
+        own = [
+            other.comparison
+            for ran, other in runs
+            if ran
+            and not ran.edge_case
+            and (ran.occurrence is None) == (case is None or case.occurrence is None)
+        ]
+        comparison = merge_comparisons(own or [comparison])
+    result = report_pb2.Result(
+        id=entry.id,
+        op_name=entry.op_name,
+        status=verdict.status,
+        message=as_text(verdict.message),
+        cause_in_stderr=verdict.cause_in_stderr,
+        phase=verdict.phase,
+        stderr=as_text(verdict.stderr),
+        max_abs_error=comparison.max_abs_error,
+        max_rel_error=comparison.max_rel_error,
+        pcc=comparison.pcc,
+        seconds=round(sum(other.seconds for _, other in runs), 4),
+        generated_inputs=case is not None and case.occurrence is None,
+        failed_edge_cases=dict.fromkeys(
+            ran.edge_case for ran, other in runs if ran and ran.edge_case and other.failed
+        ),
+        weakness=(comparison.excuse or made.weakness) if verdict.status == "PASSED" else "",
+        tolerance=made.tolerance,
+        mismatch=_mismatch(comparison),
+    )
+    for ran, other in runs:
+        if ran:
+            result.runs.add(status=other.status, occurrence=ran.occurrence, edge_case=ran.edge_case)
+    if case and verdict.status == "MISMATCH" and case.edge_case:
+        result.message += f"; on the edge case '{case.edge_case}'"
+    elif case and verdict.status == "MISMATCH" and case.occurrence is not None and len(entry.occurrences) > 1:
+        result.message += as_text(f"; at {entry.occurrences[case.occurrence].location}")
+    return result
+
+
+def describe(result: report_pb2.Result, stored: Stored) -> None:
+    """Add to a result what the models say of its op.
+
+    They may have changed since a resumed result was found.
+    """
+    entry = stored.entry
+    result.element_type = _element_type(entry)
+    result.custom_call_targets[:] = entry.custom_call_targets
+    has_run = result.phase in ("run", "compare")
+    if has_run and not result.runs:
+        result.runs.add(
+            status=result.status, occurrence=stored.samples[0].occurrence if stored.samples else None
+        )
+    del result.occurrences[:]
+    for place in entry.occurrences:
+        add_occurrence(result, place).status = report_pb2.NOT_RUN if has_run else result.status
+    result.ClearField("failed_occurrence")
+    for run, sample in reversed(list(zip(result.runs, stored.samples, strict=False))):
+        if sample.occurrence is not None and sample.occurrence < len(result.occurrences):
+            run.occurrence, result.occurrences[sample.occurrence].status = sample.occurrence, run.status
+            if has_failed(run):
+                result.failed_occurrence = sample.occurrence
+
+
+def _mismatch(comparison: Comparison) -> report_pb2.Mismatch | None:
+    if (error_map := comparison.error_map) is None:
+        return None
+    worst = (
+        report_pb2.Element(
+            index=wrong.position, expected=wrong.expected, found=wrong.found, allowed_error=wrong.allowed
+        )
+        for wrong in comparison.worst
+    )
+    shares = (float(f"{share:.2g}") for share in error_map.shares)
+    return report_pb2.Mismatch(
+        result=comparison.result, shape=error_map.shape, worst=worst, shares=shares, columns=error_map.columns
+    )
+
+
+def _element_type(entry: bundle_pb2.Bundle) -> str:
+    """The element type of a bundle's first result; for a comparison, that of what it compares."""
+    types = (*entry.result_types[:1], *entry.argument_types)
+    found = (re.search(r"tensor<(?:[\d?]+x)*(!quant|complex<\w+>|\w+)", type_) for type_ in types)
+    names = [match[1].lstrip("!") for match in found if match]
+    return next((name for name in names if name != "i1"), names[0] if names else "none")

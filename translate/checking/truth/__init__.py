@@ -1,0 +1,1 @@
+"""What an op must give, and how far it may be off."""

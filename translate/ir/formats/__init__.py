@@ -1,0 +1,1 @@
+"""MLIR as text and as bytecode."""

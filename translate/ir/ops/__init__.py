@@ -1,0 +1,1 @@
+"""Facts about kinds of op: calls, collectives, loops, dots and side effects."""

@@ -1,0 +1,1 @@
+"""Custom calls and their meanings."""

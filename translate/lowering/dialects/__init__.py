@@ -1,0 +1,1 @@
+"""The dialects other than StableHLO."""

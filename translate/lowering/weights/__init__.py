@@ -1,0 +1,1 @@
+"""Weights that lie outside the ops: blobs and checkpoints."""

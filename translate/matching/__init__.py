@@ -1,0 +1,1 @@
+"""Pairs the ops of two programs, and finds what differs. Only `--diff` and `--graph` use it."""

@@ -1,0 +1,1 @@
+"""Flops and memory, counted from types alone."""

@@ -1,0 +1,1 @@
+"""The groups around each op: name scopes and layers."""

@@ -1,0 +1,64 @@
+"""report.html: one page that needs no script and no network."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from stablehlo_translate.schemas import report_pb2
+
+from ..heading import is_own_reference
+from ..pages import render
+from ..results import has_failed
+from .summary import count_runs, count_statuses, group_failures, where_it_failed
+
+
+def report_page(
+    report: report_pb2.Report, modules: Mapping[str, str], reproduce: Callable[[str], str]
+) -> str:
+    """Render the page. `modules` has the text of each failure's module, and `reproduce` gives its command."""
+    cells: dict[str, dict[str, list[report_pb2.Result]]] = defaultdict(lambda: defaultdict(list))
+    for result in report.results:
+        cells[_title(result)][result.element_type].append(result)
+    return render(
+        str(__package__),
+        "report.html",
+        is_own_reference=is_own_reference(report),
+        report=report,
+        counts=count_statuses(report.results),
+        models=sorted({place.model for result in report.results for place in result.occurrences}),
+        types=sorted({result.element_type for result in report.results}),
+        support={
+            name: {type_: _cell(of_type) for type_, of_type in row.items()}
+            for name, row in sorted(cells.items())
+        },
+        groups=group_failures(report.results),
+        skipped=[result for result in report.results if result.status == report_pb2.SKIPPED],
+        modules=modules,
+        reproduce=reproduce,
+        title=_title,
+        where_it_failed=where_it_failed,
+        not_run=report_pb2.NOT_RUN,
+        count_runs=count_runs,
+        weak=[result for result in report.results if result.weakness],
+        passed=sorted(
+            (result for result in report.results if result.status == report_pb2.PASSED), key=_title
+        ),
+    )
+
+
+def _title(result: report_pb2.Result) -> str:
+    is_call = result.op_name.endswith(".custom_call")
+    return " @".join([result.op_name, *result.custom_call_targets]) if is_call else result.op_name
+
+
+def _cell(results: list[report_pb2.Result]) -> dict[str, Any]:
+    failed = list(filter(has_failed, results))
+    passed = sum(result.status == report_pb2.PASSED for result in results)
+    kind = "none" if failed and not passed else "some" if failed else "all" if passed else "skipped"
+    return {
+        "kind": kind,
+        "passed": passed,
+        "weak": sum(bool(result.weakness) for result in results),
+        "tried": passed + len(failed),
+        "link": failed[0].id if failed else "",
+    }

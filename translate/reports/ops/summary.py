@@ -1,0 +1,127 @@
+"""The summary of a report on many ops, and the grouping of failures that its page shares."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from stablehlo_translate.schemas import report_pb2
+from stablehlo_translate.schemas.report import PAGE
+
+from ...core.shared_options import EDGE_CASES
+from ..results import as_text, has_failed, status_of, targets_of
+
+_GROUPS_SHOWN = 5
+_LONGEST_HEADLINE = 160
+
+
+class FailureGroup(NamedTuple):
+    """Failures with the same error."""
+
+    status: str
+    headline: str
+    results: list[report_pb2.Result]
+    models: list[str]
+
+
+def fails_only_on_edge_cases(result: report_pb2.Result) -> bool:
+    failed = list(filter(has_failed, result.runs))
+    return bool(failed) and all(run.edge_case for run in failed)
+
+
+def count_runs(results: Iterable[report_pb2.Result]) -> tuple[int, int]:
+    """How many occurrences ran on their own values, and how many there are."""
+    results = list(results)
+    ran = sum(run.HasField("occurrence") for result in results for run in result.runs)
+    return ran, sum(len(result.occurrences) for result in results)
+
+
+def where_it_failed(result: report_pb2.Result) -> str:
+    """A phrase that says on which inputs an op failed; empty if it failed before it ran."""
+    places = []
+    if result.HasField("failed_occurrence"):
+        places.append(f"at {result.occurrences[result.failed_occurrence].location}")
+    elif any(has_failed(run) and not run.edge_case for run in result.runs):
+        places.append("on generated inputs")
+    if result.failed_edge_cases:
+        places.append(f"on the edge cases {', '.join(result.failed_edge_cases)}")
+    return ", and ".join(places)
+
+
+def count_statuses(results: Iterable[report_pb2.Result]) -> dict[str, int]:
+    counts = Counter(result.status for result in results)
+    return {report_pb2.Status.Name(status): counts[status] for status in sorted(counts)}
+
+
+def group_failures(results: Iterable[report_pb2.Result]) -> list[FailureGroup]:
+    """FailureGroup the failures by their error. The groups that block the most models come first."""
+    grouped: dict[tuple[str, str], list[report_pb2.Result]] = defaultdict(list)
+    for result in filter(has_failed, results):
+        grouped[status_of(result), _without_particulars(_headline(result))].append(result)
+    groups = [
+        FailureGroup(
+            status,
+            (_headline(members[0]) if len(set(map(_headline, members))) == 1 else shared)[:_LONGEST_HEADLINE],
+            members,
+            sorted({place.model for result in members for place in result.occurrences}),
+        )
+        for (status, shared), members in grouped.items()
+    ]
+    return sorted(groups, key=lambda group: (-len(group.models), -len(group.results), group.headline))
+
+
+def _headline(result: report_pb2.Result) -> str:
+    """The error in one line."""
+    if result.status == report_pb2.MISMATCH:
+        return f"{result.op_name}: {result.message.partition(':')[0]}"
+    is_bare = result.cause_in_stderr
+    lines = as_text(result.stderr if is_bare else result.message).strip().split("\n")
+    errors = (line for line in lines if re.search(r"error\b(?!\()", line, re.IGNORECASE))
+    line = next(errors, lines[-1 if is_bare else 0])[:1000]
+    # MLIR puts a place before its message, and often the whole op after it.
+    line = re.sub(r"^\S*:\d+:\d+: (?:error: )?|: %\S+ = .*", "", line.strip())
+    return ": ".join(filter(None, [result.message if is_bare else "", line]))
+
+
+def _without_particulars(headline: str) -> str:
+    """A headline without the types, paths and numbers that differ between ops. Digits within a word stay."""
+    return re.sub(r"tensor<\S*>|(?<![\w/])/\S+|\b0x[0-9a-f]+|\b\d+(?:\.\d+)*\b", "…", headline)
+
+
+def summary(report: report_pb2.Report, fixed: list[str], folder: Path) -> str:
+    counts = (f"{count} {status}" for status, count in count_statuses(report.results).items())
+    known = sum(result.known_failure for result in report.results)
+    lines = [
+        f"{len(report.results)} distinct op(s): {', '.join(counts)}" + (f" ({known} known)" if known else "")
+    ]
+    groups = group_failures(result for result in report.results if not result.known_failure)
+    for group in groups[:_GROUPS_SHOWN]:
+        more = f" and {len(group.results) - 1} more" if group.results[1:] else ""
+        name = " @".join([group.results[0].id, *targets_of(group.results[0])])
+        lines.append(f"  {group.status} {name}{more}: {group.headline}")
+        if where := where_it_failed(first := group.results[0]):
+            detail = first.message.partition(": ")[2].removesuffix(f"; {where}")[:240]
+            lines.append(f"    {where}: {detail}" if first.HasField("mismatch") else f"    {where}")
+    if len(groups) > _GROUPS_SHOWN:
+        lines.append(f"  and {len(groups) - _GROUPS_SHOWN} more kinds of failure")
+    skipped = [result for result in report.results if result.status == report_pb2.SKIPPED]
+    if skipped:
+        more = f" (and {len(skipped) - 1} more)" if len(skipped) > 1 else ""
+        lines.append(f"  SKIPPED {skipped[0].id}: {skipped[0].message}{more}")
+    if weak := [result for result in report.results if result.weakness]:
+        more = f" (and {len(weak) - 1} more)" if len(weak) > 1 else ""
+        lines.append(f"  weak: {weak[0].id} passed, but {weak[0].weakness}{more}")
+    if report.last_phase != "compile":
+        ran, total = count_runs(report.results)
+        classes = "all" if len(report.edge_cases) == len(EDGE_CASES) else ", ".join(report.edge_cases)
+        probed = sum(any(run.edge_case for run in result.runs) for result in report.results)
+        edges = (
+            f"edge cases: {classes}, on the {probed:,} op(s) that they suit"
+            if classes
+            else "no edge cases (--edge-cases adds them)"
+        )
+        lines.append(f"ran {ran:,} of {total:,} occurrence(s) on their values in a run of the model; {edges}")
+    if fixed:
+        lines.append(f"now fixed, so no longer known failures: {', '.join(fixed)}")
+    return "\n".join([*lines, f"report: {folder / PAGE}"])
