@@ -2,51 +2,19 @@
 
 from stablehlo_translate import (
     CHECK_OPTIONS,
-    EDGE_CASES,
     FRONT_END_DIALECTS,
     PREPARE_OPTIONS,
     SELECTING_OPTIONS,
-    BackendOptions,
-    BackendSettings,
-    BaselineOptions,
     BundleOptions,
     EntryOptions,
-    ExpectedOptions,
     IdOptions,
-    InputOptions,
     LayerOptions,
-    Reader,
-    Source,
     ToFolder,
-    ToleranceOptions,
-    UsageError,
-    Workers,
-    did_you_mean,
     hookimpl,
-    option,
 )
 from stablehlo_translate.core.report_options import CheckOptions
-from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT, OUTPUTS, is_bundle_set
+from stablehlo_translate.schemas.bundle_set import is_bundle_set
 from stablehlo_translate.schemas.report import report_files
-
-__all__: list[str] = [
-    "EDGE_CASES",
-    "INPUTS",
-    "MODULE_TEXT",
-    "OUTPUTS",
-    "BackendOptions",
-    "BackendSettings",
-    "BaselineOptions",
-    "ExpectedOptions",
-    "InputOptions",
-    "Reader",
-    "Source",
-    "ToleranceOptions",
-    "UsageError",
-    "Workers",
-    "did_you_mean",
-    "option",
-]
 
 
 @hookimpl

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from stablehlo_translate import Call, ScopeOptions, TranslateError
 from stablehlo_translate.matching.neighbourhood import (
@@ -12,7 +13,7 @@ from stablehlo_translate.matching.neighbourhood import (
     with_leaves,
 )
 from stablehlo_translate.program.dataflow import Node
-from stablehlo_translate.program.scopes.names import common_prefix
+from stablehlo_translate.program.scopes.names import common_prefix, holds_scope, name_stack
 
 from . import GraphOptions
 from .model import Drawing, Graph
@@ -39,10 +40,7 @@ def select(call: Call, steps: list[Drawing]) -> list[Drawing]:
         steps = _narrow(
             call,
             steps,
-            lambda graph: (
-                in_scope(graph.nodes, path)
-                | with_leaves({box.node for box in graph.boxes if box.is_selected})
-            ),
+            partial(_in_scope, path),
             *problem,
         )
     if options.graph_around is not None:
@@ -54,6 +52,18 @@ def select(call: Call, steps: list[Drawing]) -> list[Drawing]:
             for graph in step.graphs:
                 _drop_outer_groups(graph)
     return steps
+
+
+def _in_scope(path: str, graph: Graph) -> set[Node]:
+    """What a scope means in every other command; or else the groups of the drawing that have its name."""
+    drawn, selected = in_scope(graph.nodes, path), {box.node for box in graph.boxes if box.is_selected}
+    if any(holds_scope(name_stack(node.place.name), path) for node in selected):
+        drawn = {
+            node
+            for node in drawn
+            if node.role != "op" and (not node.block.owner or node.block.owner in selected)
+        }
+    return drawn | with_leaves(selected)
 
 
 def _narrow(

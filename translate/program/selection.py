@@ -12,7 +12,7 @@ from ..core.op_classes import PREPARING
 from ..core.options import Options
 from ..core.shared_options import SELECTING_OPTIONS, OpFilters, RangeOptions, ScopeOptions
 from ..ir import string_attribute
-from .dataflow import Node, Scope, holders_of, with_regions
+from .dataflow import Node, Scope, holders_of, nodes_within, with_regions
 from .graph import ProgramGraph, address_of
 from .scopes.names import holds_scope, joined_name, name_stack, scopes_near, split_path
 
@@ -155,6 +155,12 @@ def _placed(graph: ProgramGraph, scope: str | None, ends: RangeOptions) -> Selec
 def _in_scope(graph: ProgramGraph, wanted: str) -> set[Node]:
     paths = graph.paths
     spellings = {node: (paths.get(node, ()), node.scope, name_stack(node.place.name)) for node in graph.ops}
+    for node in paths:
+        # An op without a name borrows its user's scope, but a loop must not bring other scopes along.
+        if not spellings[node][2] and any(
+            spellings[inner][2] for inner in nodes_within(node) if inner.index >= 0
+        ):
+            spellings[node] = ((), (), ())
     known = {scope: None for own in spellings.values() for scope in own}
     if not (holding := {scope for scope in known if holds_scope(scope, wanted)}):
         length = len(split_path(wanted))

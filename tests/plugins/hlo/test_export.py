@@ -5,6 +5,7 @@ import pytest
 from google.protobuf import text_format
 
 from stablehlo_translate import TranslateError, UsageError, load, translate
+from stablehlo_translate.plugins.hlo import exporter
 from stablehlo_translate.schemas.xla import message_class
 from support import NEGATE, assert_close, cli, f32, main, run_on_xla
 
