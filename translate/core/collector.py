@@ -4,6 +4,14 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_is_last_task = False
+
+
+def note_last_task() -> None:
+    """Say that this process ends after its task, so that a paused collector need never catch up."""
+    global _is_last_task
+    _is_last_task = True
+
 
 @contextmanager
 def paused_collector() -> Iterator[None]:
@@ -16,5 +24,5 @@ def paused_collector() -> Iterator[None]:
     try:
         yield
     finally:
-        if was_enabled:
+        if was_enabled and not _is_last_task:
             gc.enable()

@@ -47,13 +47,16 @@ def describe_location(location: ir.Location, memo: dict[ir.Attribute, str] | Non
 
     Many ops share a call stack, so pass the same empty `memo` when describing all of a module's.
     """
-    memo = {} if memo is None else memo
+    return name_and_description(location, {} if memo is None else memo)[1]
+
+
+def name_and_description(location: ir.Location, memo: dict[ir.Attribute, str]) -> tuple[str, str]:
     name = location_name(location)
     stack = location.child_loc if isinstance(location, ir.NameLoc) else location
     if (place := memo.get(key := stack.attr)) is None:
         position = file_position(stack)
         place = memo[key] = "{}:{}:{}".format(*position) if position else ""
-    return f"{name} ({place})" if name and place else name or place or "unknown"
+    return name, f"{name} ({place})" if name and place else name or place or "unknown"
 
 
 def readable(location: ir.Location) -> ir.Location:

@@ -14,7 +14,6 @@ from ..ir import (
     Cutter,
     Value,
     attributes_of,
-    captured_values,
     create,
     devices_needed,
     entry_function,
@@ -100,13 +99,14 @@ class Division:
         if self.by == "op":
             # Each input is either a kept value, or an argument of some type, perhaps a repeated one.
             first_use: dict[Link, int] = {}
+            inputs, kept = self._inputs[piece], self._kept
             wiring = [
-                self._kept[link].key
-                if link in self._kept
-                else (first_use.setdefault(link, position), link.type)
-                for position, link in enumerate(self._inputs[piece])
+                kept[link].key
+                if link in kept
+                else (first_use.setdefault(link, len(first_use)), link.source.outputs[link.output])
+                for link in inputs
             ]
-            key = (self._key_of(piece.nodes[0]), *wiring, None, *(link.output for link in piece.outputs))
+            key = (self._key_of(piece.nodes[0]), *wiring, None, *[link.output for link in piece.outputs])
         if (bundle := self._bundles.get(key)) is None:
             module = self._op_module(piece) if self.by == "op" else self._layer_module(piece)
             verify(module, f"'{self.op_name(piece)}' cannot stand alone")
@@ -172,7 +172,7 @@ class Division:
     def _add_ops(self) -> None:
         self._note_constants()
         kept, weights = self._kept, self._weights
-        used = {link for node in self.graph.nodes for link in node.takes}
+        used = {link for node in self.graph.nodes for link in node.takes if len(link.source.outputs) > 1}
         for node in self.graph.ops:
             # A weight is one value, by whichever calls its function is reached.
             inputs = [weights.get(link.source.site, link) for link in node.takes] if weights else node.takes
@@ -210,7 +210,7 @@ class Division:
     def _note_constants(self) -> None:
         for node in self.graph.nodes:
             if node.role == "constant" and is_small_constant(node, self._most_elements):
-                self._kept[Link(node, 0)] = _Kept(self._key_of(node), 1)
+                self._kept[node.results[0]] = _Kept(self._key_of(node), 1)
             elif node.role == "constant":
                 self._weights.setdefault(node.site, Link(node, 0))
 
@@ -236,7 +236,11 @@ class Division:
             op = node.operation
             if node.site and node.site.regions:
                 weights = self._weights_within(node) if node.label in CONTROL_FLOW else []
-                given = [*op.operands, *captured_values(op), *(weight.values[0] for weight in weights)]
+                links = [
+                    *self.graph.functions.taken_by(node.site),
+                    *(weight.results[0] for weight in weights),
+                ]
+                given = [link.source.values[link.output] for link in links]
                 structure: Hashable = structure_of(op, given)
             else:
                 attributes = op.attributes if node.label.startswith("stablehlo.") else attributes_of(op)

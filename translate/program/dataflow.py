@@ -9,18 +9,8 @@ from typing import Literal, NamedTuple
 
 from jaxlib.mlir import ir
 
-from ..ir import (
-    FilePosition,
-    Value,
-    describe_location,
-    file_position,
-    location_name,
-    op_kind,
-    shorten,
-    value_name,
-    walk,
-    without_vhlo,
-)
+from ..ir import FilePosition, Value, file_position, op_kind, shorten, value_name, walk, without_vhlo
+from ..ir.locations import name_and_description
 
 Scope = tuple[str, ...]
 """The names of the groups around a node, outermost first."""
@@ -107,6 +97,8 @@ class Node:
     """In an `Outline`, the symbols that its attributes refer to."""
     values: Sequence[Value] = ()
     """The values of the IR that it defines."""
+    results: Sequence[Link] = ()
+    """A link to each of those."""
     regions: Sequence["Block"] = ()
     """The blocks of its regions. In a graph there is one for each region, or for a composite's function."""
     takes: Sequence[Link] = ()
@@ -121,10 +113,6 @@ class Node:
     def is_leaf(self) -> bool:
         """Whether it is a constant or an argument, which only hands a value to others."""
         return self.role in ("constant", "argument")
-
-    @property
-    def results(self) -> list[Link]:
-        return [Link(self, output) for output in range(len(self.outputs))]
 
     @property
     def operation(self) -> ir.Operation:
@@ -197,7 +185,7 @@ class DataflowReader:
         # Only now, since an op may come before the one whose result it uses.
         links = self._links
         for node, op in zip(added, every, strict=True):
-            node.inputs = [link for value in op.operands if (link := links.get(value))]
+            node.inputs = list(filter(None, map(links.get, op.operands)))
         for block in self._flow.blocks:
             join_region(block)
         return self._flow
@@ -236,33 +224,37 @@ class DataflowReader:
         block: Block,
     ) -> Node:
         op_id = value_name(results[0], self._state) if results else ""
-        types = [self._type(result.type) for result in results]
+        types = [self._types.get(type_ := result.type) or self._spelled(type_) for result in results]
         node = Node(op, label, "argument" if op is None else "op", op_id, types, self._place(location), block)
-        node.values = results
-        for index, result in enumerate(results):
-            self._links[result] = Link(node, index)
+        node.values, node.results = results, links_to(node)
+        for result, link in zip(results, node.results, strict=False):
+            self._links[result] = link
         block.nodes.append(node)
         self._flow.nodes.append(node)
         return node
 
-    def _type(self, type_: ir.Type) -> str:
-        text = self._types.get(type_)
-        if text is None:
-            whole = without_vhlo(str(type_))
-            if (text := shorten(whole)) != whole:
-                # Types that differ must never read the same.
-                text += f" (hash {hashlib.sha256(whole.encode()).hexdigest()[:32]})"
-            self._types[type_] = text
+    def _spelled(self, type_: ir.Type) -> str:
+        whole = without_vhlo(str(type_))
+        if (text := shorten(whole)) != whole:
+            # Types that differ must never read the same.
+            text += f" (hash {hashlib.sha256(whole.encode()).hexdigest()[:32]})"
+        self._types[type_] = text
         return text
 
     def _place(self, location: ir.Location) -> Place:
         key = location.attr
         place = self._places.get(key)
         if place is None:
-            name = location_name(location)
-            position = None if name else file_position(location)
-            place = self._places[key] = Place(describe_location(location, self._stacks), name, position)
+            name, text = name_and_description(location, self._stacks)
+            place = self._places[key] = Place(text, name, None if name else file_position(location))
         return place
+
+
+def links_to(node: Node) -> list[Link]:
+    if len(node.outputs) == 1:
+        # Nearly every node, and so worth sparing the slow constructor.
+        return [tuple.__new__(Link, (node, 0, ""))]
+    return [Link(node, output) for output in range(len(node.outputs))]
 
 
 def nodes_within(node: Node, *, decompositions: bool = False) -> list[Node]:

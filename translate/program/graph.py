@@ -1,5 +1,6 @@
 """The one graph of a program: each op as it is reached through calls, branches and iterations."""
 
+import math
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -40,6 +41,7 @@ from .dataflow import (
     Scope,
     free_links,
     join_region,
+    links_to,
     nodes_within,
     with_regions,
 )
@@ -122,11 +124,11 @@ class ProgramGraph:
         self.functions: _Functions = self.rolled.functions if unrolling else _Functions(module, follows_calls)
         self._trips = unrolling[1] if unrolling else {}
         for entry in entries:
-            if len(self.functions.callees) > 1 and expanded_size(module, entry) > MOST_OCCURRENCES:
-                raise error_at(entry, f"its calls reach over {MOST_OCCURRENCES:,} ops, which is the limit")
             name = string_attribute(entry, "sym_name")
             self.functions.by_name[name] = entry
             self.entries[name], self._active = Block(None, ()), {name}
+            # Counting what the calls reach is slow, so it waits until the graph is large.
+            self._unchecked: float = len(self.nodes) + 50_000
             frame = Frame(name, path=-len(self.entries))
             _complete(self._region(self.functions.blocks_of(name), self.entries[name], frame, {}, True))
 
@@ -243,7 +245,7 @@ class ProgramGraph:
         sites: Iterable[Block],
         block: Block,
         frame: Frame,
-        results: dict[Node, list[Link]],
+        results: dict[Node, Sequence[Link]],
         is_listed: bool,
     ) -> _Step:
         """Fill `block` with occurrences of all that is written in `sites`, its arguments and its end too."""
@@ -256,7 +258,12 @@ class ProgramGraph:
         return []
 
     def _follow(
-        self, sites: list[Node], block: Block, frame: Frame, results: dict[Node, list[Link]], is_listed: bool
+        self,
+        sites: list[Node],
+        block: Block,
+        frame: Frame,
+        results: dict[Node, Sequence[Link]],
+        is_listed: bool,
     ) -> _Step:
         """Add occurrences of the ops among `sites` to `block`, and return what those end by returning."""
         returned, callees = [], self.functions.callees
@@ -264,10 +271,10 @@ class ProgramGraph:
             if site.role == "argument":
                 continue
             # Only unstructured control flow uses a value that has no occurrence yet.
-            taken = self.functions.taken_by(site)
+            taken = self.functions.taken_by(site) if site.regions else site.inputs
             takes = [(results.get(source) or source.results)[output] for source, output, _ in taken]
             callee = callee_name(site.operation) if site.label in _CALLING else None
-            if callee not in callees or callee in self._active:
+            if callee and (callee not in callees or callee in self._active):
                 callee = None
             if site.role == "terminator":
                 returned = takes
@@ -286,7 +293,7 @@ class ProgramGraph:
         return returned
 
     def _descend(
-        self, node: Node, site: Node, callee: str | None, results: dict[Node, list[Link]], is_listed: bool
+        self, node: Node, site: Node, callee: str | None, results: dict[Node, Sequence[Link]], is_listed: bool
     ) -> _Step:
         node.inputs = list(node.takes[: len(node.operation.operands)])
         if callee:
@@ -318,15 +325,25 @@ class ProgramGraph:
             outer.is_decomposition or site.label != "func.call",
         )
         self.frames.append(frame)
+        if len(self.nodes) + len(self.frames) > self._unchecked:
+            self._check_size()
         sites = self.functions.blocks_of(callee)[0].nodes
         self._active.add(callee)
-        given = {argument: [link] for argument, link in zip(sites, operands, strict=False)}
+        given: dict[Node, Sequence[Link]] = {
+            argument: [link] for argument, link in zip(sites, operands, strict=False)
+        }
         returned = yield self._follow(sites, block, frame, given, is_listed)
         self._active.remove(callee)
         return returned
 
+    def _check_size(self) -> None:
+        self._unchecked = math.inf
+        for entry in map(self.functions.by_name.__getitem__, self.entries):
+            if expanded_size(self.module, entry) > MOST_OCCURRENCES:
+                raise error_at(entry, f"its calls reach over {MOST_OCCURRENCES:,} ops, which is the limit")
+
     def _unroll(
-        self, loop: Node, takes: list[Link], block: Block, outer: Frame, results: dict[Node, list[Link]]
+        self, loop: Node, takes: list[Link], block: Block, outer: Frame, results: dict[Node, Sequence[Link]]
     ) -> _Step:
         location, sites, carried = loop.operation.location, loop.regions[1].nodes, takes[: len(loop.outputs)]
         if outer.caller is not None:
@@ -342,6 +359,7 @@ class ProgramGraph:
         role = "op" if site.role == "constant" and site.label not in CONSTANTS else site.role
         node = Node(site.op, site.label, role, site.op_id, site.outputs, site.place, block, takes)
         node.values, node.takes, node.site, node.frame = site.values, takes, site, frame
+        node.results = links_to(node)
         block.nodes.append(node)
         self.nodes.append(node)
         return node

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..core.collector import note_last_task
 from ..core.diagnostics import Diagnostic, TranslateError, UsageError
 from ..core.driver_options import Printing
 from ..core.events import Emit
@@ -48,6 +49,8 @@ def run_task(
                     task.sources[0], plan.stages, task.destination
                 )
             else:
+                if supervised:
+                    note_last_task()
                 result = MergingCall(plan, pipeline, task.sources, task.scratch, task.crashed).run()
             data = _write(reporter, result, task.destination)
     except TranslateError as error:
