@@ -28,7 +28,7 @@ SKIPPED: Status
 NOT_RUN: Status
 
 class Report(_message.Message):
-    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined")
+    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "reference_notes", "functions", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined", "confirmed_by", "is_disputed", "steps_in_a_row", "culprit_edge_case")
     class VersionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -48,6 +48,8 @@ class Report(_message.Message):
     REFERENCE_FIELD_NUMBER: _ClassVar[int]
     EDGE_CASES_FIELD_NUMBER: _ClassVar[int]
     DOT_PRECISION_FIELD_NUMBER: _ClassVar[int]
+    REFERENCE_NOTES_FIELD_NUMBER: _ClassVar[int]
+    FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     BENCHMARK_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +65,10 @@ class Report(_message.Message):
     EXPECTED_FIELD_NUMBER: _ClassVar[int]
     BACKEND_AGAINST_EXPECTED_FIELD_NUMBER: _ClassVar[int]
     IS_RUINED_FIELD_NUMBER: _ClassVar[int]
+    CONFIRMED_BY_FIELD_NUMBER: _ClassVar[int]
+    IS_DISPUTED_FIELD_NUMBER: _ClassVar[int]
+    STEPS_IN_A_ROW_FIELD_NUMBER: _ClassVar[int]
+    CULPRIT_EDGE_CASE_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     kind: str
     results: _containers.RepeatedCompositeFieldContainer[Result]
@@ -75,6 +81,8 @@ class Report(_message.Message):
     reference: str
     edge_cases: _containers.RepeatedScalarFieldContainer[str]
     dot_precision: str
+    reference_notes: _containers.RepeatedScalarFieldContainer[str]
+    functions: _containers.RepeatedCompositeFieldContainer[FunctionError]
     baseline: Comparison
     benchmark: Benchmark
     steps: _containers.RepeatedCompositeFieldContainer[Step]
@@ -90,7 +98,21 @@ class Report(_message.Message):
     expected: Step
     backend_against_expected: Error
     is_ruined: bool
-    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ...) -> None: ...
+    confirmed_by: str
+    is_disputed: bool
+    steps_in_a_row: Status
+    culprit_edge_case: str
+    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., reference_notes: _Optional[_Iterable[str]] = ..., functions: _Optional[_Iterable[_Union[FunctionError, _Mapping]]] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ..., confirmed_by: _Optional[str] = ..., is_disputed: bool = ..., steps_in_a_row: _Optional[_Union[Status, str]] = ..., culprit_edge_case: _Optional[str] = ...) -> None: ...
+
+class FunctionError(_message.Message):
+    __slots__ = ("op_name", "element_type", "max_ulps")
+    OP_NAME_FIELD_NUMBER: _ClassVar[int]
+    ELEMENT_TYPE_FIELD_NUMBER: _ClassVar[int]
+    MAX_ULPS_FIELD_NUMBER: _ClassVar[int]
+    op_name: str
+    element_type: str
+    max_ulps: float
+    def __init__(self, op_name: _Optional[str] = ..., element_type: _Optional[str] = ..., max_ulps: _Optional[float] = ...) -> None: ...
 
 class Benchmark(_message.Message):
     __slots__ = ("by", "backends", "models", "layers", "total_seconds", "host")
@@ -197,7 +219,7 @@ class Change(_message.Message):
     def __init__(self, kind: _Optional[_Union[Change.Kind, str]] = ..., name: _Optional[str] = ..., id: _Optional[str] = ..., location: _Optional[str] = ..., detail: _Optional[str] = ..., before: _Optional[float] = ..., after: _Optional[float] = ..., is_regression: bool = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("name", "status", "message", "isolated", "accumulated", "noise", "accumulated_noise", "id", "op_count")
+    __slots__ = ("name", "status", "message", "isolated", "accumulated", "noise", "accumulated_noise", "id", "op_count", "failed_edge_cases", "edge_runs")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -207,6 +229,8 @@ class Step(_message.Message):
     ACCUMULATED_NOISE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     OP_COUNT_FIELD_NUMBER: _ClassVar[int]
+    FAILED_EDGE_CASES_FIELD_NUMBER: _ClassVar[int]
+    EDGE_RUNS_FIELD_NUMBER: _ClassVar[int]
     name: str
     status: Status
     message: str
@@ -216,7 +240,9 @@ class Step(_message.Message):
     accumulated_noise: Error
     id: str
     op_count: int
-    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., isolated: _Optional[_Union[Error, _Mapping]] = ..., accumulated: _Optional[_Union[Error, _Mapping]] = ..., noise: _Optional[_Union[Error, _Mapping]] = ..., accumulated_noise: _Optional[_Union[Error, _Mapping]] = ..., id: _Optional[str] = ..., op_count: _Optional[int] = ...) -> None: ...
+    failed_edge_cases: _containers.RepeatedScalarFieldContainer[str]
+    edge_runs: int
+    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., isolated: _Optional[_Union[Error, _Mapping]] = ..., accumulated: _Optional[_Union[Error, _Mapping]] = ..., noise: _Optional[_Union[Error, _Mapping]] = ..., accumulated_noise: _Optional[_Union[Error, _Mapping]] = ..., id: _Optional[str] = ..., op_count: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., edge_runs: _Optional[int] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("relative_error", "typical_error", "max_abs_error", "not_finite")
@@ -241,7 +267,7 @@ class TopChoices(_message.Message):
     def __init__(self, result: _Optional[int] = ..., rows: _Optional[int] = ..., agreeing: _Optional[int] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
+    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
     ID_FIELD_NUMBER: _ClassVar[int]
     OP_NAME_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -266,6 +292,8 @@ class Result(_message.Message):
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
     CUSTOM_CALL_TARGETS_FIELD_NUMBER: _ClassVar[int]
     MISMATCH_FIELD_NUMBER: _ClassVar[int]
+    CONFIRMED_BY_FIELD_NUMBER: _ClassVar[int]
+    MAX_ULPS_FIELD_NUMBER: _ClassVar[int]
     RUN_SECONDS_FIELD_NUMBER: _ClassVar[int]
     SPREAD_SECONDS_FIELD_NUMBER: _ClassVar[int]
     TIMED_RUNS_FIELD_NUMBER: _ClassVar[int]
@@ -305,6 +333,8 @@ class Result(_message.Message):
     tolerance: str
     custom_call_targets: _containers.RepeatedScalarFieldContainer[str]
     mismatch: Mismatch
+    confirmed_by: str
+    max_ulps: float
     run_seconds: float
     spread_seconds: float
     timed_runs: int
@@ -320,7 +350,7 @@ class Result(_message.Message):
     seconds_to_win: float
     sum_seconds: float
     signature: str
-    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
     __slots__ = ("status", "occurrence", "edge_case")

@@ -18,6 +18,7 @@ LAYERS = [
     ["lowering"],
     ["program"],
     ["matching"],
+    ["evaluator"],
     ["execution"],
     ["checking"],
     ["run"],

@@ -1,4 +1,4 @@
-"""The built-in backends: StableHLO's reference interpreter, XLA, IREE and any command."""
+"""The built-in backends: our evaluator, StableHLO's reference interpreter, XLA, IREE and any command."""
 
 from stablehlo_translate import Backend, hookimpl
 
@@ -6,25 +6,34 @@ from . import traits
 
 __all__: list[str] = []
 
+XLA = Backend(
+    "xla",
+    "XLA through PJRT; xla:PLATFORM for any platform that JAX can see",
+    f"{__name__}.xla:compile",
+    f"{__name__}.xla:devices",
+    is_shareable=traits.xla_is_shareable,
+    dot_precision=traits.xla_dot_precision,
+    custom_calls=traits.xla_custom_calls,
+)
+
 
 @hookimpl
 def register_backends() -> list[Backend]:
     return [
+        Backend(
+            "spec",
+            "StableHLO's spec in numpy, with no compiler; spec:wide computes in wider floats",
+            f"{__name__}.spec:compile",
+            f"{__name__}.spec:devices",
+            is_shareable=traits.always_shareable,
+        ),
         Backend(
             "reference",
             "StableHLO's own interpreter: exact and slow",
             f"{__name__}.reference:compile",
             is_shareable=traits.always_shareable,
         ),
-        Backend(
-            "xla",
-            "XLA through PJRT; xla:PLATFORM for any platform that JAX can see",
-            f"{__name__}.xla:compile",
-            f"{__name__}.xla:devices",
-            is_shareable=traits.xla_is_shareable,
-            dot_precision=traits.xla_dot_precision,
-            custom_calls=traits.xla_custom_calls,
-        ),
+        XLA,
         Backend(
             "iree",
             "IREE, from the 'iree' extra; iree:vmvx for its portable target",

@@ -10,7 +10,7 @@ from stablehlo_translate import (
     ToFolder,
     hookimpl,
 )
-from stablehlo_translate.core.report_options import BACKEND_OPTIONS
+from stablehlo_translate.core.report_options import BACKEND_OPTIONS, EdgeCaseOptions
 from stablehlo_translate.schemas.report import report_files
 
 
@@ -27,6 +27,7 @@ def register_translations() -> list[ToFolder]:
                 EntryOptions,
                 *PREPARE_OPTIONS,
                 LayerOptions,
+                EdgeCaseOptions,
                 ExpectedOptions,
                 BaselineOptions,
             ),

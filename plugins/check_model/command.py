@@ -8,7 +8,8 @@ from stablehlo_translate.checking.heading import note_own_reference, refuse_all_
 from stablehlo_translate.checking.models.check import ModelCheck
 from stablehlo_translate.reports import Baseline, as_text
 
-from .report import has_passed, summary, write_folder
+from .report import summary, write_folder
+from .wording import has_passed
 
 
 def run(call: FolderCall) -> None:
@@ -31,5 +32,9 @@ def _check(call: FolderCall, backend: BackendUnderTest, baseline: Baseline, prog
     baseline.conclude(report)
     if not baseline and not has_passed(report):
         call.report("the model is not right on this backend", "error")
+    elif not baseline and report.is_disputed:
+        call.report(
+            "the sources of true values disagree, so nothing shows whether the model is right", "error"
+        )
     elif not baseline and report.is_ruined:
         call.report("the model's own types ruin its results, so nothing shows that they are right", "error")

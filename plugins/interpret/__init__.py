@@ -25,7 +25,9 @@ __all__ = ["EntryOptions", "InputOptions"]
 class InterpretOptions:
     """Which engine runs a program, and where its results go."""
 
-    engine: str = option("auto", "auto, reference, xla[:PLATFORM], or any backend in --list", metavar="NAME")
+    engine: str = option(
+        "auto", "auto, spec, reference, xla[:PLATFORM], or any backend in --list", metavar="NAME"
+    )
     outputs: Path | None = option(
         None, "write the results to an .npz instead of printing them", metavar="FILE", file="written"
     )

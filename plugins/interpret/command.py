@@ -1,6 +1,7 @@
 """The `--interpret` translation."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from jaxlib.mlir import ir
@@ -51,8 +52,8 @@ from stablehlo_translate.tensors import LazyTensor, fits, read_all, tensors_as_b
 from stablehlo_translate.tensors.dtypes import Arrays
 
 from . import InterpretOptions
-from .checks import name_of
-from .choice import reason_for_xla
+from .checks import CHECKS, name_of
+from .choice import chosen_engine
 from .divisions import risky_divisions
 from .expected import check_expected
 from .parallel import hoist_taps, programs_of
@@ -89,8 +90,9 @@ def run(call: ProgramCall) -> str:
     drop_debug_callbacks(call, module)
     prepare(call, call.program, needs_weights=True)
     make_runnable(module)
+    # Checks were written for StableHLO's interpreter, so they expect the very bits of CHLO's expansions.
     if any(
-        not (op.name.startswith(_RUNNABLE) or is_tap(op)) or "mhlo." in name_of(op)
+        not (op.name.startswith(_RUNNABLE) or is_tap(op)) or "mhlo." in name_of(op) or name_of(op) in CHECKS
         for op in walk(module.operation)[1:]
     ):
         lower_to_stablehlo(module)
@@ -101,7 +103,7 @@ def run(call: ProgramCall) -> str:
     types = signature_of(main).results
     path = call.options(ExpectedOptions).expected
     if path is None and call.options(ToleranceOptions) != ToleranceOptions():
-        raise UsageError("with --interpret, --atol, --rtol and --pcc need --expected")
+        raise UsageError("with --interpret, --atol, --rtol, --ulps and --pcc need --expected")
     leaves = [leaf for type_ in types for leaf in leaf_types(type_)]
     expected = read_expected(path, leaves) if path else None
     has_taps = any(map(is_tap, walk(module.operation))) if path else True
@@ -159,10 +161,10 @@ def _execute(
         if op.name == "func.func" and not len(op.regions[0].blocks):
             raise error_at(op, "this function is called, but has no body")
     if backend is None:
-        reason = reason_for_xla(module, main, for_engine)
-        backend = find_backend(call.registry, "xla" if reason else "reference")
-        if reason:
-            call.report(f"running on XLA, since {reason}")
+        engine, note = chosen_engine(module, main, for_engine)
+        backend = find_backend(call.registry, engine)
+        if note:
+            call.report(note)
 
     watched = [op for op in ops if is_tap(op)]
     for op in watched:
@@ -179,7 +181,8 @@ def _execute(
         call.report(diagnostic_at(unwatched[0], message, "warning"))
     call.suspect(_likeliest_to_crash(main, for_engine, unwatched))
 
-    runner = Runner(backend)
+    report = cache(call.report)
+    runner = Runner(backend, report)
     if watched:
         values = group_leaves(read_all(arguments), list(body_of(main).arguments))
         try:
@@ -190,7 +193,7 @@ def _execute(
         call.report("running it in parts, since its arguments would not fit in memory together")
         results = run_in_parts(ProgramGraph(module, [main]), arguments, runner)
     else:
-        arrays = backend.compile(Cutter(module).function(main))(read_all(arguments))
+        arrays = backend.compile(Cutter(module).function(main), report=report)(read_all(arguments))
         results = group_leaves(arrays, list(ops_in(body_of(main))[-1].operands))
     return [leaf for value in results for leaf in value or ()]
 

@@ -7,8 +7,8 @@ from jaxlib.mlir import ir
 from stablehlo_translate import Call, ToleranceOptions, TranslateError
 from stablehlo_translate.checking.expected import top_choices, why_not_expected
 from stablehlo_translate.checking.truth.oracle import Oracle
-from stablehlo_translate.execution.backends import reference_backend
-from stablehlo_translate.execution.runner import Runner
+from stablehlo_translate.execution.sources import OtherSources
+from stablehlo_translate.execution.spec import Reference
 from stablehlo_translate.tensors import LazyTensor, deviation, read_all, worst_deviation
 from stablehlo_translate.tensors.dtypes import Arrays
 
@@ -28,8 +28,9 @@ def check_expected(
         call.report("they are not equal, so the reference runs to see whether rounding explains that")
         return read_all(arguments)
 
-    oracle = None if module is None else Oracle(module, Runner(reference_backend(call)), "model")
-    problem, hint = why_not_expected(found, expected, options, oracle, read)
+    oracle = None if module is None else Oracle(module, Reference.of(call), "model")
+    with OtherSources(call) as sources:
+        problem, hint = why_not_expected(found, expected, options, oracle, read, sources)
     if problem:
         raise TranslateError(f"the results are not the expected ones ({figures}): {problem}", hint=hint)
     call.report(f"the results agree with --expected: {figures}")

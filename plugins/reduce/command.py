@@ -14,6 +14,7 @@ from stablehlo_translate.checking.models.pieces import Finding, PieceChecker
 from stablehlo_translate.checking.models.reducer import Reducer
 from stablehlo_translate.checking.models.reproducers import write_reproducer
 from stablehlo_translate.execution.boundary import argument_types, drop_debug_callbacks
+from stablehlo_translate.execution.sources import OtherSources
 from stablehlo_translate.ir import working_on
 from stablehlo_translate.lowering import prepare
 from stablehlo_translate.program.graph import ProgramGraph
@@ -60,9 +61,11 @@ def _reduce(
 ) -> None:
     if not graph.ops:
         raise TranslateError("the model has no ops, so there is nothing to reduce")
-    checker, (piece, verdict, *_) = Reducer(call, backend, partial(_write, call)).reduce(graph, inputs)
+    with OtherSources(call) as sources:
+        reducer = Reducer(call, backend, sources, partial(_write, call))
+        checker, (piece, verdict, *_) = reducer.reduce(graph, inputs)
     if verdict.status == "SKIPPED":
-        raise TranslateError(f"the model cannot be tried on '{backend.name}': {verdict.message}")
+        raise TranslateError(f"the model cannot be judged on '{backend.name}': {verdict.message}")
     if not verdict.failed:
         hint = "" if call.options(BackendOptions) != BackendOptions() else "name the backend with --backend"
         raise TranslateError(
@@ -74,6 +77,8 @@ def _reduce(
         call.print(as_text(f"  {origin.op_name}, {place}, at {origin.location}"))
     if len(piece.nodes) > _MOST_LISTED:
         call.print(f"  and {len(piece.nodes) - _MOST_LISTED} more")
+    if reducer.confirmed_by:
+        call.print(f"confirmed by {reducer.confirmed_by}")
     call.print(f"wrote {call.output / MODULE_TEXT}")
     call.print(as_text(f"to see it fail again: {_command(call, backend, str(call.output), 'report')}"))
 

@@ -30,7 +30,8 @@ def run_program(
     """Run a program, and return its results as numpy arrays, with tuples taken apart.
 
     `inputs` and `weights` are arrays in order, a mapping of names to arrays, or files. The default backend
-    is the reference interpreter where that is quick, and else XLA. Other keywords are flags of `--interpret`.
+    is the reference interpreter where that is quick, and else our evaluator. Other keywords are flags of
+    `--interpret`.
     """
     name, registry = named_backend(backend, registry)
     with tempfile.TemporaryDirectory() as folder:
@@ -81,6 +82,7 @@ def compare_arrays(
     atol: float | None = None,
     rtol: float | None = None,
     pcc: float | None = None,
+    ulps: float | None = None,
 ) -> Agreement:
     """Compare two sets of arrays as `--expected` does, pairing them by name if both have names.
 
@@ -97,7 +99,7 @@ def compare_arrays(
             return Agreement(f"only one side has {', '.join(map(repr, odd))}")
         theirs = {name: theirs[name] for name in ours}
     compared = compare_with_expected(
-        list(ours.values()), list(theirs.values()), ToleranceOptions(atol, rtol, pcc)
+        list(ours.values()), list(theirs.values()), ToleranceOptions(atol, rtol, pcc, ulps)
     )
     problem = compared.problem
     if _has_names(ours) and compared.worst:

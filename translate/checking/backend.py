@@ -129,14 +129,16 @@ def with_criteria(data: TrialData, criteria: Criteria, folder: Path) -> TrialDat
     return data._replace(expected=folder / OUTPUTS, tolerances=folder / "criteria")
 
 
-def judge_stored(
-    options: ToleranceOptions, found: Arrays, data: TrialData, types: Sequence[ir.Type]
-) -> Verdict:
+def stored_criteria(data: TrialData, types: Sequence[ir.Type]) -> Criteria:
     assert data.expected is not None
     criteria, stored = Criteria(()), data.tolerances
     if stored is not None:
         with stored.open("rb") if isinstance(stored, Path) else io.BytesIO(stored) as stream:
             criteria = pickle.load(stream)
-    return judge(
-        found, criteria._replace(values=load_tensors(data.expected, types, "result")), options
-    ).verdict
+    return criteria._replace(values=load_tensors(data.expected, types, "result"))
+
+
+def judge_stored(
+    options: ToleranceOptions, found: Arrays, data: TrialData, types: Sequence[ir.Type]
+) -> Verdict:
+    return judge(found, stored_criteria(data, types), options).verdict

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from jaxlib.mlir import ir
@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from ..core.diagnostics import Diagnostic, TranslateError
 from ..core.shared_options import ToleranceOptions
+from ..execution.sources import OtherSources
 from ..ir import dtype_of
 from ..tensors import Comparison, open_tensors
 from ..tensors.conversion import as_type, fits
 from ..tensors.dtypes import Arrays, is_inexact, kind_of
 from ..tensors.files.storage import in_key_order
 from .judge import Criteria, Rounding, criteria_for, judge
+from .review import Review, review_mismatch, review_ruin
 from .truth.oracle import Oracle
 
 _FEWEST_CLASSES = 10
@@ -39,6 +41,7 @@ def why_not_expected(
     options: ToleranceOptions,
     oracle: Oracle | None,
     read: Callable[[], Arrays],
+    sources: OtherSources,
 ) -> tuple[str, str]:
     """What is wrong with a program's results, if anything, and a hint at who is at fault.
 
@@ -53,16 +56,24 @@ def why_not_expected(
         if options != ToleranceOptions() or not judge(found, noiseless, options).verdict.failed:
             return problem, hint
     try:
-        criteria = criteria_for(oracle, read())
+        criteria = criteria_for(oracle, arrays := read())
     except TranslateError:
         return problem, hint
     if options != ToleranceOptions():
         return judge(found, criteria._replace(values=values), options).verdict.comparison.problem, hint
-    ours, theirs = (judge(arrays, criteria, options).verdict for arrays in (found, values))
+    ours, theirs = (judge(results, criteria, options).verdict for results in (found, values))
     if ours.status == "SKIPPED":
-        return problem, f"{ours.message}; --check-model finds where"
+        is_ruined = problem and criteria.rounding and criteria.rounding.noise_dominates
+        review = (
+            review_ruin(sources, oracle, arrays, cast(Rounding, criteria.rounding)) if is_ruined else Review()
+        )
+        return problem, review.objection or f"{ours.message}; --check-model finds where"
     if theirs.failed and (problem or ours.failed):
-        return theirs.message, f"nor does the reference give them: {who_is_at_fault(expected, found)}"
+        review = review_mismatch(sources, oracle, arrays, criteria, values)
+        return (
+            theirs.message,
+            review.objection or f"nor does the reference give them: {who_is_at_fault(expected, found)}",
+        )
     return ours.message, "the reference gives them, so the engine is at fault; --check-model finds where"
 
 

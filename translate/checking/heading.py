@@ -7,8 +7,9 @@ from stablehlo_translate.schemas import report_pb2
 
 from ..core.call import ProgramsCall
 from ..core.driver_options import Workers
-from ..core.report_options import CheckOptions
+from ..core.report_options import CheckOptions, EdgeCaseOptions
 from ..core.shared_options import BackendOptions, ToleranceOptions
+from ..execution.backends import SPEC
 from ..execution.supervisor import TrialRunner
 from ..reports import backend_flags, new_report
 from ..reports.heading import is_own_reference
@@ -18,8 +19,8 @@ def new_check_report(call: ProgramsCall, trials: TrialRunner) -> report_pb2.Repo
     report = new_report(call, deciding_flags(call))
     report.last_phase, report.dot_precision = trials.last_phase, trials.dot_precision
     if trials.last_phase == "compare":
-        report.reference = call.options(BackendOptions).reference or "xla"
-    report.edge_cases.extend(call.options(CheckOptions).classes)
+        report.reference = call.options(BackendOptions).reference or SPEC
+    report.edge_cases.extend(call.options(EdgeCaseOptions).classes)
     return report
 
 
@@ -28,7 +29,7 @@ def deciding_flags(call: ProgramsCall) -> list[str]:
     others = {
         "timeout": call.options(Workers).timeout,
         "occurrences": None if checking.occurrences == CheckOptions().occurrences else checking.occurrences,
-        "edge_cases": checking.edge_cases,
+        "edge_cases": call.options(EdgeCaseOptions).edge_cases,
     }
     return backend_flags(call, dataclasses.asdict(call.options(ToleranceOptions)) | others)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,10 +22,13 @@ from ..tensors import (
     is_inexact,
     worst_deviation,
 )
-from ..tensors.comparison.elements import wrong_signature
+from ..tensors.comparison.elements import largest_ulps, wrong_signature
 from ..tensors.comparison.tolerances import ALL_OPEN
 from ..tensors.dtypes import Arrays
+from .inputs.probes import can_be_probed
 from .truth import accuracy
+from .truth.choices import Choice, choice_of
+from .truth.leeway import on_edge_case
 from .truth.oracle import Oracle
 
 NOISE_DOMINATES = "rounding or overflow in its own types ruins its results on any backend"
@@ -50,7 +54,7 @@ class Rounding:
             self.values = [wide.astype(own.dtype) for wide, own in zip(truth, noisy, strict=True)]
             """The true results in the program's types."""
         # Where the truth is beyond the program's type, an infinity is the right result.
-        self._truth = [
+        self.truth = [
             np.where(np.isinf(near), near, wide) if is_inexact(near.dtype) and np.isinf(near).any() else wide
             for near, wide in zip(self.values, truth, strict=True)
         ]
@@ -69,7 +73,7 @@ class Rounding:
         )
 
     def errors(self, found: Arrays) -> list[Deviation]:
-        return list(map(deviation, found, self._truth))
+        return list(map(deviation, found, self.truth))
 
     def figures(self, found: Arrays) -> tuple[Deviation, Deviation]:
         """The worst error of some results, and the worst noise."""
@@ -87,6 +91,11 @@ class Criteria(NamedTuple):
     """Why any results are right, if they are."""
     noise_factor: float = 1
     """How many times noisier than one rounding the backend's dots were measured to be."""
+    takes_ulps: bool = True
+    """Whether `--ulps` applies. Of a program, it does only to one elementwise op that rounds."""
+    is_function: bool = False
+    """Whether the largest error is also to be measured in ULPs."""
+    choice: Choice | None = None
 
     @property
     def elementwise(self) -> Sequence[Tolerance]:
@@ -110,18 +119,36 @@ def criteria_for(
     """The criteria for an oracle's module on these arguments. A known `rounding` saves runs."""
     if oracle.subject is None and oracle.can_be_widened and not oracle.is_random:
         rounding = rounding or Rounding(oracle.unrounded(arrays), oracle.noisy(arrays))
-        return Criteria(rounding.values, None, rounding)
+        return Criteria(rounding.values, None, rounding, takes_ulps=False)
     known = rounding.values if rounding and oracle.subject is None else None
     expectation = oracle.expect(arrays, is_from_model=is_from_model, signed_zeros=signed_zeros, values=known)
+    why_open = "the spec leaves its random bits to the backend" if oracle.is_random else ""
+    if (subject := oracle.subject) is None:
+        return Criteria(*expectation, rounding, why_open, takes_ulps=False)
     return Criteria(
-        *expectation, rounding, "the spec leaves its random bits to the backend" if oracle.is_random else ""
+        *expectation,
+        rounding,
+        why_open,
+        takes_ulps=subject.is_elementwise and subject.kind in ("arithmetic", "function"),
+        is_function=subject.is_function,
+        choice=choice_of(subject, lambda position: oracle.operand(position, arrays)),
     )
+
+
+def criteria_on_edge_case(oracle: Oracle, arrays: Arrays, edge_case: str) -> Criteria:
+    """The criteria for arguments of our own making. Raises `UnfitInputsError` if they cannot be used."""
+    if can_be_probed(oracle):
+        return criteria_for(oracle, arrays, is_from_model=False, signed_zeros=edge_case == "zeros")
+    return Criteria(*on_edge_case(oracle, arrays), takes_ulps=False)
 
 
 def judge(found: Arrays, criteria: Criteria, options: ToleranceOptions) -> Judgement:
     """Say whether results are right: PASSED, MISMATCH, or SKIPPED if nothing can be told."""
     if problem := wrong_signature(found, criteria.values):
         return Judgement(Verdict("MISMATCH", problem, Comparison(problem)))
+    options = options if criteria.takes_ulps else replace(options, ulps=None)
+    if criteria.choice:
+        criteria = criteria._replace(values=criteria.choice(found, criteria.values))
     rounding = criteria.rounding
     errors = rounding.errors(found) if rounding else []
     figures = (worst_deviation(errors), worst_deviation(rounding.noises)) if rounding else None
@@ -137,13 +164,16 @@ def judge(found: Arrays, criteria: Criteria, options: ToleranceOptions) -> Judge
             excuse = f"the backend rounds partial sums, which is legal but {factor:.0f} times as noisy"
             lenient = _compare_to_noise(found, errors, rounding, factor)
             comparison = comparison if lenient.problem else lenient._replace(excuse=excuse)
+    ulps = (
+        largest_ulps(found[0], criteria.values[0], criteria.elementwise[0]) if criteria.is_function else None
+    )
     if comparison.problem:
-        return Judgement(Verdict("MISMATCH", comparison.problem, comparison), figures)
+        return Judgement(Verdict("MISMATCH", comparison.problem, comparison, ulps=ulps), figures)
     if not comparison.judged and any(array.size for array in found):
         return Judgement(
             Verdict("SKIPPED", "it ran, but the spec leaves all of its results to the backend"), figures
         )
-    return Judgement(Verdict("PASSED", comparison=comparison), figures)
+    return Judgement(Verdict("PASSED", comparison=comparison, ulps=ulps), figures)
 
 
 def why_beyond_noise(
@@ -204,7 +234,11 @@ def _compare_to_noise(
 
 def _compare_to_tolerances(found: Arrays, criteria: Criteria, options: ToleranceOptions) -> Comparison:
     values, tolerances = criteria.values, criteria.elementwise
-    if options.pcc is None or options.rtol is not None or options.atol not in (None, math.inf):
+    if (
+        options.pcc is None
+        or (options.rtol, options.ulps) != (None, None)
+        or options.atol not in (None, math.inf)
+    ):
         return compare(found, values, options, tolerances)
     # A correlation alone decides, but only for the results that have one.
     options = ToleranceOptions(pcc=options.pcc)

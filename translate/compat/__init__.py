@@ -29,7 +29,7 @@ _MOVED = {
         "checking.inputs.probes": "Probes can_be_probed rescaled",
         "checking.truth.oracle": "Expectation Oracle",
         "compat.checks": "Gauged by_tolerances gauge"
-        " Store=ValueStore TrialData=ExpectingData TrialRunner=JudgingRunner",
+        " Store=ValueStore TrialData=ExpectingData TrialRunner=JudgingRunner Verdict=NineFieldVerdict",
         "execution.backends": "reference_backend",
         "execution.boundary": "argument_types drop_debug_callbacks result_types wrap_main",
         "execution.capabilities": "unsupported_by_reference why_not_alone",
@@ -37,7 +37,7 @@ _MOVED = {
         "execution.runner": "Leaves Runner group_leaves",
         "execution.stepper": "branch_taken",
         "execution.timing": "Timing",
-        "execution.trials": "Trial Verdict",
+        "execution.trials": "Trial",
         "program.pieces": "Piece Placement place_occurrences",
         "program.selection": "is_in_scope",
     },

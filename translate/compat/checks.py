@@ -1,6 +1,6 @@
 """The parts from which a check was put together, when `execution` also judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +16,10 @@ from ..core.shared_options import BackendOptions, BackendSettings, ToleranceOpti
 from ..core.source import Program, Source
 from ..execution.runner import Store
 from ..execution.supervisor import TrialRunner
-from ..execution.trials import TrialData
+from ..execution.timing import Timing
+from ..execution.trials import Trial, TrialData, Verdict
 from ..ir import defining_op
-from ..tensors import Deviation
+from ..tensors import Comparison, Deviation
 from ..tensors.dtypes import Arrays
 
 
@@ -63,6 +64,24 @@ class ExpectingData(TrialData):
         return with_criteria(self, Criteria(*expectation), folder)
 
 
+class NineFieldVerdict(NamedTuple):
+    """A verdict with just the released fields, for callers that unpack it."""
+
+    status: str
+    message: str = ""
+    comparison: Comparison = Comparison()
+    cause_in_stderr: bool = False
+    phase: str = "start"
+    stderr: str = ""
+    seconds: float = 0.0
+    found: bytes = b""
+    timing: Timing | None = None
+
+    @property
+    def failed(self) -> bool:
+        return Verdict(self.status).failed
+
+
 class JudgingRunner(TrialRunner):
     def __init__(
         self,
@@ -74,3 +93,7 @@ class JudgingRunner(TrialRunner):
     ) -> None:
         judge = partial(judge_stored, call.options(ToleranceOptions))
         super().__init__(call, read, is_serial=is_serial, backend=backend, judge=judge)
+
+    def verdicts(self, trials: Iterable[Trial | None]) -> Iterator[list[Any]]:
+        for verdicts in super().verdicts(trials):
+            yield [NineFieldVerdict(*verdict[:9]) for verdict in verdicts]

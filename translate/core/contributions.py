@@ -119,6 +119,8 @@ class Compilation:
     """The values that `--backend-option` gives, by key."""
     is_timed: bool = False
     """Whether the module is compiled for `--benchmark`, which runs nothing else at the same time."""
+    report: Callable[[str], object] = field(default=lambda _: None, repr=False)
+    """Tells the user that part of the program ran elsewhere, or not as asked. A pass is then weak."""
 
 
 @dataclass(frozen=True)

@@ -58,9 +58,15 @@ class CheckOptions:
     occurrences: Literal["extremes", "first", "all"] = option(
         "extremes", "on which of an op's uses it is run; extremes are the first, and the most extreme"
     )
+
+
+@dataclass(frozen=True)
+class EdgeCaseOptions:
+    """The option that adds the inputs on which kernels tend to break."""
+
     edge_cases: str | None = option(
         None,
-        f"also run each op on these, or all, of: {', '.join(EDGE_CASES)}",
+        f"also run each op or step on these, or all, of: {', '.join(EDGE_CASES)}",
         metavar="CLASS,...",
         bare="all",
     )
@@ -81,5 +87,5 @@ class CheckOptions:
 
 
 BACKEND_OPTIONS = (BackendOptions, ToleranceOptions, BackendSettings, InputOptions, Workers)
-CHECK_OPTIONS = (*BACKEND_OPTIONS, CheckOptions, BaselineOptions)
+CHECK_OPTIONS = (*BACKEND_OPTIONS, CheckOptions, EdgeCaseOptions, BaselineOptions)
 """The option groups that `checking.check_programs` reads."""

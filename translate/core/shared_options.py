@@ -216,7 +216,7 @@ class BackendOptions:
     )
     compile_only: bool = option(False, "only compile; run nothing and need no data")
     reference: str | None = option(
-        None, "the backend that gives the expected results (default: xla)", metavar="NAME"
+        None, "the backend that gives the true values (default: spec, our evaluator)", metavar="NAME"
     )
     dot_precision: DotPrecision | None = option(
         None, "let f32 dots round their operands to this (default: tf32 on GPUs, bf16 on TPUs)"
@@ -244,9 +244,15 @@ class ToleranceOptions:
         None, "the least correlation with the expected floats; alone, it replaces the tolerances", metavar="X"
     )
 
+    ulps: float | None = option(
+        None, "how many units in the last place an elementwise op's floats may be off", metavar="N"
+    )
+
     def __post_init__(self) -> None:
         if not ((self.atol or 0) >= 0 and (self.rtol or 0) >= 0 and -1 <= (self.pcc or 0) <= 1):
             raise UsageError("--atol and --rtol cannot be negative, and --pcc lies between -1 and 1")
+        if not 0 <= (self.ulps or 0) < 1e19:
+            raise UsageError(f"--ulps takes a number from 0 up, not {self.ulps}")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ from ..ir import working_on
 from ..lowering import lower_custom_calls
 from .boundary import flatten_signature
 
+SPEC = "spec"
+"""The name of the evaluator among the backends."""
+
 
 class UnusableBackendError(TranslateError):
     """The backend cannot work at all, whatever the program."""
@@ -89,6 +92,7 @@ class ChosenBackend(NamedTuple):
         compile_only: bool = False,
         is_timed: bool = False,
         on_replaced: Callable[[list[str]], None] = lambda _: None,
+        report: Callable[[str], object] = lambda _: None,
     ) -> Executable:
         """Compile a module, which the backend may change.
 
@@ -96,10 +100,14 @@ class ChosenBackend(NamedTuple):
         """
         with working_on(module):
             flatten_signature(module)
-            if replaced := lower_custom_calls(module, self.meanings, keep=self.custom_calls()):
+            if replaced := lower_custom_calls(
+                module, self.meanings, keep=self.custom_calls(), keep_chlo=self.backend.name == SPEC
+            ):
                 stored = None
                 on_replaced(replaced)
-            compilation = Compilation(module, self.variant, stored, compile_only, self.options, is_timed)
+            compilation = Compilation(
+                module, self.variant, stored, compile_only, self.options, is_timed, report
+            )
             executable = resolve(self.backend.compile)(compilation)
         if isinstance(executable, DeviceExecutable):
             return replace(executable, execute=partial(_keeping, module, executable.execute))
@@ -129,8 +137,8 @@ def find_backend(registry: Registry, wanted: str, settings: BackendSettings | No
 
 
 def reference_backend(call: Call) -> ChosenBackend:
-    """The backend that gives the expected results: the one that `--reference` names, or else XLA."""
-    name = call.options(BackendOptions).reference or "xla"
+    """The backend that gives the true values: the one that `--reference` names, or else the evaluator."""
+    name = call.options(BackendOptions).reference or SPEC
     backend = find_backend(call.registry, name)
     if backend.last_phase() != "compare":
         raise UsageError(f"the reference '{name}' gives no results; a command needs {{outputs}}")

@@ -84,8 +84,8 @@ class Store:
 class Runner:
     """Compiles pieces of a program and runs them in order on one backend."""
 
-    def __init__(self, backend: ChosenBackend) -> None:
-        self._backend = backend
+    def __init__(self, backend: ChosenBackend, report: Callable[[str], object] = lambda _: None) -> None:
+        self.backend, self._report = backend, report
         self._compiled: dict[Hashable, Executable | TranslateError] = {}
 
     def execute(self, piece: Piece, arguments: Iterable[Leaves]) -> list[Leaves]:
@@ -128,7 +128,7 @@ class Runner:
         """Compile a module once for each key, remembering a failure too. The key None keeps nothing."""
         if (compiled := self._compiled.get(key)) is None:
             try:
-                compiled = self._backend.compile(module())
+                compiled = self.backend.compile(module(), report=self._report)
             except TranslateError as error:
                 compiled = error
             if key is not None:

@@ -35,9 +35,13 @@ class TrialRunner:
         is_serial: bool = False,
         backend: tuple[BackendOptions, BackendSettings] | None = None,
         judge: Judge | None = None,
+        workers: Workers | None = None,
     ) -> None:
         options, settings = backend or (call.options(BackendOptions), call.options(BackendSettings))
-        workers, chosen = call.options(Workers), find_backend(call.registry, options.chosen, settings)
+        workers, chosen = (
+            workers or call.options(Workers),
+            find_backend(call.registry, options.chosen, settings),
+        )
         last_phase = chosen.last_phase()
         self.dot_precision: DotPrecision = options.dot_precision or chosen.dot_precision()
         self._default_jobs = cores() if chosen.is_shareable() and not is_serial else 1

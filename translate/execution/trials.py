@@ -71,11 +71,13 @@ class Verdict(NamedTuple):
     found: bytes = b""
     """The backend's results as an .npz, for the first mismatch of a trial."""
     timing: Timing | None = None
+    ulps: float | None = None
+    """For an elementwise function: its largest error, in units in the last place."""
 
     @property
     def failed(self) -> bool:
-        """Whether the status is neither PASSED nor SKIPPED."""
-        return self.status not in ("PASSED", "SKIPPED")
+        """Whether it was tried and went wrong."""
+        return self.status not in ("PASSED", "SKIPPED", "NOT_RUN")
 
 
 Judge: TypeAlias = Callable[[list[NDArray[Any]], TrialData, list[ir.Type]], Verdict]
@@ -94,6 +96,7 @@ class TrialFunction:
     last_phase: Phase
     scratch: Path | None
     _kept: dict[bytes, Executable] = field(default_factory=dict)
+    _remarks: list[str] = field(default_factory=list)
 
     def warm_up(self) -> None:
         # The backend's chatter belongs in its result, not among our own output.
@@ -106,6 +109,7 @@ class TrialFunction:
     def __call__(self, trial: Trial | None, emit: Emit) -> UnusableBackendError | None:
         started, phases = time.perf_counter(), ["start"]
         replaced: list[str] = []
+        self._remarks.clear()
 
         def enter(phase: Phase) -> None:
             phases.append(phase)
@@ -113,9 +117,11 @@ class TrialFunction:
 
         try:
             for verdict in self._verdicts(trial, enter, replaced.extend):
-                if replaced and verdict.status == "PASSED":
-                    excuse = f"the backend got plain ops in the place of the custom call '{replaced[0]}'"
-                    verdict = verdict._replace(comparison=verdict.comparison._replace(excuse=excuse))
+                plain = (
+                    f"the backend got plain ops in the place of the custom call '{name}'" for name in replaced
+                )
+                if (excuses := [*plain, *self._remarks]) and verdict.status == "PASSED":
+                    verdict = verdict._replace(comparison=verdict.comparison._replace(excuse=excuses[0]))
                 emit(Partial(verdict._replace(phase=phases[-1], seconds=time.perf_counter() - started)))
                 started = time.perf_counter()
         except UnusableBackendError as error:
@@ -163,6 +169,7 @@ class TrialFunction:
                 compile_only=self.last_phase == "compile",
                 is_timed=trial.timed_for is not None,
                 on_replaced=on_replaced,
+                report=self._remarks.append,
             )
         except Exception as error:
             yield _failure(error, "COMPILE_ERROR")

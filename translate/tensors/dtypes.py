@@ -70,3 +70,10 @@ def without_subnormals(array: NDArray[Any]) -> NDArray[Any]:
             flushed = flat.copy() if flushed is None else flushed
             flushed[block][is_subnormal] = 0
     return array if flushed is None else flushed.reshape(array.shape)
+
+
+def ulp_at(sizes: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The unit in the last place that a float type has at each of some magnitudes."""
+    limits = float_limits(dtype)
+    exponents = np.frexp(np.maximum(sizes, float(limits.smallest_normal)))[1]
+    return np.asarray(np.ldexp(float(limits.eps), exponents - 1))

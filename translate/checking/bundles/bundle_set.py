@@ -20,9 +20,7 @@ from ...core.call import ProgramsCall
 from ...core.diagnostics import TranslateError
 from ...core.shared_options import EntryOptions
 from ...core.source import Program
-from ...execution.backends import reference_backend
 from ...execution.boundary import argument_types
-from ...execution.runner import Runner
 from ...ir import copy_module
 from ...lowering import prepare, serialize
 from ...program.bundles import Bundle, Division
@@ -31,6 +29,7 @@ from ...tensors import load_tensors, save_tensors
 from .samples import Occurrences, Sample, keep_chosen
 
 if TYPE_CHECKING:
+    from ...execution.spec import Reference
     from ..truth.oracle import Oracle
 
 
@@ -61,9 +60,11 @@ class BundleSet:
         self._copies: Counter[str] = Counter()
 
     @cached_property
-    def runner(self) -> Runner:
+    def runner(self) -> "Reference":
         """A runner on the reference backend. It keeps what it has compiled under the bundles' ids."""
-        return Runner(reference_backend(self._call))
+        from ...execution.spec import Reference
+
+        return Reference.of(self._call)
 
     def add(self, program: Program, by: str = "") -> None:
         """Split a program, and write its new bundles. A program that fails adds nothing."""

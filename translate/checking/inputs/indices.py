@@ -63,6 +63,12 @@ class Indices(NamedTuple):
                     batch[:] = np.stack(np.unravel_index(chosen, [rows, *cells[1:]]), axis=1) * self.windows
         return self.from_vectors(vectors, array)
 
+    def are_kept_by(self, array: NDArray[Any]) -> bool:
+        """Whether some indices are as unique and as sorted as the op assumes."""
+        if not (self.are_unique or self.are_sorted):
+            return True
+        return np.array_equal(self.repaired(array, np.random.default_rng(0)), array)
+
     @property
     def _full_shape(self) -> tuple[int, ...]:
         return self.shape if self.vector_axis < len(self.shape) else (*self.shape, 1)

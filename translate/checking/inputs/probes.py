@@ -109,19 +109,12 @@ class Probes:
             yield from map(sampler.finished, _decided_at_the_end(sampler))
         if subject.kind != "sum" or kind_of(dtype := dtype_of(subject.op.result.type)) != "float":
             return
-        error = accuracy.sum_error(subject, dtype)
-        if (
-            accuracy.is_narrow(dtype)
-            or accuracy.operand_step(subject.op, precision)
-            or error * subject.terms > 0.25
-        ):
+        error, step = accuracy.sum_error(subject, dtype), accuracy.sum_step(subject.op, dtype)
+        if step or accuracy.operand_step(subject.op, precision) or error * subject.terms > 0.25:
             # No order of adding rounds these, so a lost term shows.
-            yield sampler.finished(sampler.whole_numbers(min(2 / accuracy.epsilon(dtype), 0.25 / error)))
-        if (
-            accuracy.is_narrow(dtype)
-            and subject.op.name in CONTRACTIONS
-            and subject.terms > _SHORTEST_WITH_A_TAIL
-        ):
+            most = min(2 / (step or accuracy.epsilon(dtype)), 0.25 / error)
+            yield sampler.finished(sampler.whole_numbers(most))
+        if step and subject.op.name in CONTRACTIONS and subject.terms > _SHORTEST_WITH_A_TAIL:
             # With a term or two in each sum, operands that lose bits show.
             pairs = zip(sampler.whole_numbers(4), sampler.typical(), strict=True)
             yield sampler.finished([np.where(chosen != 0, values, chosen) for chosen, values in pairs])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...execution.runner import Leaves
 from ...ir import dtype_of
 from ...tensors.dtypes import Arrays, float_limits, integer_range, is_inexact, kind_of, widened
-from ..truth.oracle import Oracle, summed_operands
+from ..truth.oracle import Oracle
 from .constraints import InputConstraint, Role, constraints_of
 
 _PERIOD = 1_048_573
@@ -104,9 +104,7 @@ class InputSampler:
     def whole_numbers(self, most: float) -> Leaves:
         """For a sum: terms from -2 to 2, few enough for the sum of their magnitudes to stay below `most`."""
         arrays, random = self.typical(), self.random
-        summed = [
-            argument for argument in self.data if self.positions[argument] in summed_operands(self.subject)
-        ]
+        summed = [argument for argument in self.data if self.positions[argument] in self.subject.summed]
         largest = max(summed, key=lambda argument: arrays[argument].size, default=None)
         density = min(1.0, most / (4 * self.subject.terms))
         for argument in summed:

@@ -1,30 +1,34 @@
 """Checks a model on a backend, whole and step by step, and fills in the report."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from stablehlo_translate.schemas import report_pb2
 
 from ...core.call import ProgramsCall
-from ...core.shared_options import EntryOptions, ExpectedOptions, LayerOptions, ToleranceOptions
+from ...core.report_options import EdgeCaseOptions
+from ...core.shared_options import EntryOptions, ExpectedOptions, InputOptions, LayerOptions, ToleranceOptions
 from ...core.source import Program
 from ...execution.boundary import drop_debug_callbacks
+from ...execution.sources import OtherSources
 from ...execution.trials import Verdict
 from ...ir import devices_needed, error_at, leaf_types
 from ...lowering import prepare
 from ...program.graph import ProgramGraph
-from ...program.pieces import Piece, cut, divide, origin_of
-from ...reports import as_text, has_failed
-from ...tensors import Deviation, LazyTensor, deviation, read_all, worst_deviation
+from ...program.pieces import Piece, cut, divide
+from ...reports.functions import add_functions
+from ...tensors import LazyTensor, deviation, worst_deviation
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
 from ..expected import in_types_of, read_expected, top_choices, who_is_at_fault
 from ..heading import new_check_report
 from ..inputs.arguments import inputs_for
-from ..judge import Criteria, Rounding, criteria_for, judge
-from .locating import failing_span, locate
+from ..judge import NOISE_DOMINATES, Criteria, Rounding, criteria_for, judge
+from ..review import review_ruin
+from .blame import Blame
+from .edge_cases import is_small, run_edge_cases
+from .filling import fill_report, fill_step, status_number
 from .pieces import Finding, PieceChecker, can_run_whole
 from .steps import Step, run_steps
 
@@ -55,127 +59,97 @@ class ModelCheck:
         ticks = call.progress(pieces, len(pieces), "step")
         next(ticks)
         steps, sides = run_steps(self.checker, pieces, lambda: next(ticks, None))
-        for step in steps:
-            _add_step(self.report, program.label, step)
         rounding = Rounding(sides.truth, sides.noisy)
-        found = self._check_whole(inputs, rounding, sides.backend)
-        if expected:
-            self._check_expected(expected, rounding, found)
-        self.culprit = self._locate(pieces, steps)
+        whole, found = self._check_whole(inputs, rounding, sides.backend, steps)
+        self._run_edge_cases(steps, whole)
+        with OtherSources(call) as self._sources:
+            self._review_ruin(whole, rounding)
+            blame = Blame(self.checker, self._sources, steps, whole, call.report)
+            if expected:
+                self._check_expected(expected, rounding, found, whole.finding.piece)
+        self.culprit = blame.culprit
+        fill_report(self.report, program.label, steps, whole, blame)
+        self.report.reference_notes.extend(self.checker.reference.notes)
+        add_functions(self.report, self.checker.function_errors)
         for index, rows, agreeing in top_choices(found, sides.truth):
             self.report.top_choices.add(result=index, rows=rows, agreeing=agreeing)
 
-    def _check_whole(self, inputs: Sequence[LazyTensor], rounding: Rounding, in_steps: Arrays) -> Arrays:
-        """Check the whole model. Returns the backend's results: of one run, or else of the steps in a row."""
-        checker, graph, report = self.checker, self.checker.graph, self.report
-        whole = cut(graph, graph.body.ops)
-        if can_run_whole(whole):
+    def _check_whole(
+        self, inputs: Sequence[LazyTensor], rounding: Rounding, in_steps: Arrays, steps: Sequence[Step]
+    ) -> tuple[Step, Arrays]:
+        """Also returns the backend's results: of one run, or else of the steps in a row."""
+        checker, graph = self.checker, self.checker.graph
+        whole = cut(graph, graph.body.ops, "the whole model")
+        if fits := can_run_whole(whole):
             # As it was written, with its calls, its loops and its constants.
-            oracle, text = checker.oracle_for(
-                replace(whole, module=partial(graph.cutter.function, graph.main))
+            as_written = partial(graph.cutter.function, graph.main)
+            whole = replace(
+                whole, inputs=graph.body.arguments, outputs=graph.body.returned, module=as_written
             )
+        oracle, text = checker.oracle_for(whole)
+
+        @cache
+        def criteria() -> Criteria:
+            # Only the rules for a single op need its operands.
+            return criteria_for(oracle, [] if oracle.subject is None else checker.inputs_of(whole), rounding)
+
+        # A step that gave nothing handed on the true values, so then the results are not the backend's.
+        all_ran = all(step.accumulated for step in steps)
+        if fits:
             ((verdict, found),) = checker.backend.results_of(
                 oracle.module, text, [(tensor.read() for tensor in inputs)]
             )
-            remark = ""
-        else:
-            oracle, verdict, found = checker.oracle_for(whole)[0], Verdict("PASSED"), list(in_steps)
-            remark = "it does not fit in memory as a whole, so its steps were judged in a row"
+            finding = checker.finding(whole, verdict, found, oracle, criteria)
+        if not fits or (all_ran and any(step.finding.verdict.failed for step in steps)):
+            in_a_row = checker.finding(whole, Verdict("PASSED"), in_steps, oracle, criteria)
+            self.report.steps_in_a_row = status_number(in_a_row.verdict) if all_ran else report_pb2.UNKNOWN
+        if not fits:
+            finding, verdict = in_a_row._replace(figures=None), in_a_row.verdict
+            if verdict.message != NOISE_DOMINATES:
+                remark = "it does not fit in memory as a whole, so its steps were judged in a row"
+                status = "NOT_RUN" if verdict.status == "PASSED" else verdict.status
+                finding = finding._replace(
+                    verdict=Verdict(status, "; ".join(filter(None, [verdict.message, remark])))
+                )
+        step = Step(text, finding, rounding.figures(in_steps) if all_ran else None)
+        return step, in_steps if finding.found is None else finding.found
 
-        def criteria() -> Criteria:
-            # Only the rules for a single op need its operands.
-            given = [] if oracle.subject is None else checker.inputs_of(whole) if remark else read_all(inputs)
-            return criteria_for(oracle, given, rounding)
-
-        _, verdict, _, figures = checker.finding(whole, verdict, found, oracle, criteria)
-        report.is_ruined = verdict.status == "SKIPPED" and found is not None and rounding.noise_dominates
-        if remark and not report.is_ruined:
-            status = "NOT_RUN" if verdict.status == "PASSED" else verdict.status
-            verdict = Verdict(status, "; ".join(filter(None, [verdict.message, remark])))
-        # A step that gave nothing handed on the true values, so then the figure is not the backend's.
-        all_ran = all(step.HasField("accumulated") for step in report.steps)
-        _fill(
-            report.whole,
-            "the whole model",
-            verdict,
-            None if remark else figures,
-            rounding.figures(in_steps) if all_ran else None,
+    def _run_edge_cases(self, steps: Sequence[Step], whole: Step) -> None:
+        """Of equal steps only the first gets them. The whole model does too, if it is small."""
+        classes, seed = (
+            self._call.options(EdgeCaseOptions).classes,
+            self._call.options(InputOptions).seed or 0,
         )
-        report.whole.op_count = len(whole.nodes)
-        return in_steps if found is None else found
+        computed = {link for step in steps for link in step.finding.piece.outputs}
+        distinct = {step.text: step for step in reversed(steps) if step.finding.verdict.status == "PASSED"}
+        chosen = list(reversed(distinct.values()))
+        if len(steps) > 1 and whole.finding.verdict.status == "PASSED" and is_small(whole.finding.piece):
+            chosen.append(whole)
+        for step in self._call.progress(chosen, len(chosen), "step") if classes else ():
+            step.edge_runs, step.edge_failures = run_edge_cases(
+                self.checker, step.finding.piece, classes, computed, seed
+            )
 
-    def _check_expected(self, expected: Arrays, rounding: Rounding, found: Arrays) -> None:
-        criteria = Criteria(rounding.values, None, rounding)
-        verdict = judge(
-            in_types_of(rounding.values, expected), criteria, self._call.options(ToleranceOptions)
-        ).verdict
+    def _review_ruin(self, whole: Step, rounding: Rounding) -> None:
+        piece, verdict, found, _ = whole.finding
+        self.report.is_ruined = verdict.status == "SKIPPED" and found is not None and rounding.noise_dominates
+        if self.report.is_ruined and can_run_whole(piece):
+            oracle, arrays = self.checker.oracle_for(piece)[0], self.checker.inputs_of(piece)
+            whole.excuse(review := review_ruin(self._sources, oracle, arrays, rounding))
+            self.report.is_ruined, self.report.is_disputed = not review.is_dispute, review.is_dispute
+
+    def _check_expected(self, expected: Arrays, rounding: Rounding, found: Arrays, whole: Piece) -> None:
+        criteria, values = (
+            Criteria(rounding.values, None, rounding, takes_ulps=False),
+            in_types_of(rounding.values, expected),
+        )
+        verdict = judge(values, criteria, self._call.options(ToleranceOptions)).verdict
         if verdict.failed:
             problem = f"the expected results are not what this program computes: {verdict.message}"
             verdict = Verdict("MISMATCH", f"{problem}. So {who_is_at_fault(expected, found)}")
-        _fill(self.report.expected, "--expected", verdict, rounding.figures(expected), None)
+            review = self.checker.review(Finding(whole, verdict, values), self._sources)
+            verdict = review.applied_to(verdict)
+            self.report.is_disputed |= review.is_dispute
+        fill_step(self.report.expected, "--expected", verdict, rounding.figures(expected), None)
         error = worst_deviation(list(map(deviation, found, expected)))
         self.report.backend_against_expected.CopyFrom(report_pb2.Error(**error._asdict()))
-
-    def _locate(self, pieces: Sequence[Piece], steps: Sequence[Step]) -> Finding | None:
-        """Find where the model goes wrong, say so in the report, and return the fewest ops that fail."""
-        call, report = self._call, self.report
-        failing = next((step.finding for step in steps if step.finding.verdict.failed), None)
-        span: tuple[Sequence[Piece], Finding] | None = failing and ([failing.piece], failing)
-        if span is None and has_failed(report.whole) and report.whole.status != report_pb2.TIMEOUT:
-            call.report("each step passes, but the whole does not; joining neighbours")
-            span = failing_span(self.checker, pieces)
-        if span is None:
-            return None
-        report.culprit_steps.extend(as_text(piece.name) for piece in span[0])
-        report.culprit = report.culprit_steps[0]
-        if len(span[1].piece.nodes) > 1:
-            call.report(f"looking inside {' and '.join(report.culprit_steps[:2])}")
-        parts, finding = locate(self.checker, *span)
-        report.culprit_parts.extend(parts)
-        report.culprit_ops.extend(_ops_of(finding.piece))
-        return finding
-
-
-def content_id(kind: str, text: bytes) -> str:
-    return f"{kind}-{hashlib.sha256(text).hexdigest()[:10]}"
-
-
-def _ops_of(piece: Piece) -> list[report_pb2.Op]:
-    return [report_pb2.Op(**origin_of(node)._asdict()) for node in piece.nodes]
-
-
-def _fill(
-    step: report_pb2.Step, name: str, verdict: Verdict, *measured: tuple[Deviation, Deviation] | None
-) -> None:
-    """Fill in a step. `measured` has its error and noise on true values, and then in a row."""
-    step.name, step.status = as_text(name), report_pb2.Status.Value(verdict.status)  # type: ignore[assignment]
-    said = verdict.stderr.splitlines()[-1:] if verdict.cause_in_stderr else []
-    step.message = as_text(": ".join([verdict.message, *said]))
-    fields = ((step.isolated, step.noise), (step.accumulated, step.accumulated_noise))
-    for pair, figures in zip(fields, measured, strict=True):
-        for field, figure in zip(pair, figures or (), strict=False):
-            field.CopyFrom(report_pb2.Error(**figure._asdict()))
-
-
-def _add_step(report: report_pb2.Report, model: str, done: Step) -> None:
-    """Add a step to the report, and to the result that it shares with equal steps."""
-    piece, verdict, _, figures = done.finding
-    step = report.steps.add(id=content_id("step", done.text), op_count=len(piece.nodes))
-    _fill(step, piece.name, verdict, figures, done.accumulated)
-    if done.is_not_finite[0] and not report.first_not_finite_on_backend:
-        report.first_not_finite_on_backend = step.name
-    if done.is_not_finite[1] and not report.first_not_finite_on_reference:
-        report.first_not_finite_on_reference = step.name
-    result = next((result for result in report.results if result.id == step.id), None)
-    if result is None:
-        op_name = piece.nodes[0].label if len(piece.nodes) == 1 else "layer"
-        result = report.results.add(
-            id=step.id, op_name=op_name, status=step.status, message=step.message, phase=verdict.phase
-        )
-    if has_failed(step) and not result.HasField("failed_occurrence"):
-        result.status, result.message, result.phase = step.status, step.message, verdict.phase
-        result.failed_occurrence, result.stderr = len(result.occurrences), as_text(verdict.stderr)
-    if figures:
-        result.max_abs_error = max(result.max_abs_error, step.isolated.max_abs_error)
-    result.runs.add(status=step.status, occurrence=len(result.occurrences))
-    result.occurrences.add(model=model, location=step.name, status=step.status, ops=_ops_of(piece))

@@ -1,31 +1,38 @@
 """Tries any few ops of a model on the backend, fed the values that they truly have there."""
 
+import copy
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
 from ...core.call import ProgramsCall
 from ...core.diagnostics import TranslateError
 from ...core.limits import fits_in_memory
 from ...core.shared_options import ToleranceOptions
-from ...execution.backends import reference_backend
-from ...execution.runner import Runner, Store, group_leaves
+from ...execution.runner import Store, group_leaves
+from ...execution.sources import OtherSources
+from ...execution.spec import Reference
 from ...execution.trials import Trial, Verdict
-from ...ir import byte_size, error_at
+from ...ir import byte_size, element_type_name, error_at
 from ...program.dataflow import Link, Node
 from ...program.graph import ProgramGraph
 from ...program.pieces import Piece, cut, piece_of
 from ...tensors import Deviation, LazyTensor, without_subnormals
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
-from ..judge import Criteria, criteria_for, judge
+from ..judge import Criteria, criteria_for, criteria_on_edge_case, judge
+from ..review import Review, review_mismatch
+from ..truth.accuracy import bounds_of
+from ..truth.liberties import UnfitInputsError
 from ..truth.oracle import Oracle
+from .functions import MetFunctions
 
 _OPS_AT_A_TIME = 64
 """How many ops' values are in memory at once while the true values are recorded."""
@@ -58,16 +65,31 @@ class PieceChecker:
         self.true_values.put_lazy(graph.body.arguments if inputs is not None else [], inputs or [])
         self._call, self._options = call, call.options(ToleranceOptions)
         self._known: set[Link] = set()
+        self.edge_case = ""
+        """The class of edge case that the true values follow from, if not from the model's inputs."""
+        self.function_errors: list[tuple[str, str, float]] = []
+        """The name, the element type and the error in ULPs of each elementwise function that was tried."""
 
     @cached_property
-    def reference(self) -> Runner:
-        return Runner(reference_backend(self._call))
+    def reference(self) -> Reference:
+        return Reference.of(self._call)
+
+    def on_edge_case(self, edge_case: str, links: Sequence[Link], arrays: Arrays) -> Self:
+        """A checker whose true values follow from these."""
+        other = copy.copy(self)
+        other.edge_case, other._known = edge_case, set()
+        other.true_values = Store(Path(tempfile.mkdtemp(dir=self._call.scratch)))
+        other.true_values.put_lazy(links, map(LazyTensor.of, arrays))
+        return other
 
     def oracle_for(self, piece: Piece) -> tuple[Oracle, bytes]:
         """The oracle for a piece, and its module's text. Equal texts are compiled once, on both sides."""
-        module = piece.module()
+        return self._oracle_of(piece.module())
+
+    def _oracle_of(self, module: ir.Module) -> tuple[Oracle, bytes]:
         text = str(module).encode()
-        return Oracle(module, self.reference, hashlib.sha256(text).digest(), self.backend.dot_precision), text
+        key = hashlib.sha256(text).digest()
+        return Oracle(module, self.reference, key, self.backend.dot_precision, self._options.ulps), text
 
     def inputs_of(self, piece: Piece) -> list[NDArray[Any]]:
         return [without_subnormals(leaf) for link in piece.inputs for leaf in self.true_values[link]]
@@ -91,15 +113,71 @@ class PieceChecker:
                 oracle.forget()
 
     def check(self, nodes: Sequence[Node], *, only_final: bool = False) -> Finding:
-        piece = cut(self.graph, nodes, only_final=only_final)
+        return self.check_piece(cut(self.graph, nodes, only_final=only_final))
+
+    def check_piece(self, piece: Piece) -> Finding:
         if not self.has_data:
             return Finding(
                 piece, self.backend.verdict(Trial(str(piece.module()).encode(), compile_only=True))
             )
         (oracle, text), arrays = self.oracle_for(piece), self.inputs_of(piece)
-        ((verdict, found),) = self.backend.results_of(oracle.module, text, [arrays])
         with on_the_reference(piece):
-            return self.finding(piece, verdict, found, oracle, lambda: criteria_for(oracle, arrays))
+            try:
+                # Inputs of our own might make a backend hang, which the criteria find out.
+                known = self._criteria(oracle, arrays) if self.edge_case else None
+            except UnfitInputsError as error:
+                return Finding(piece, Verdict("SKIPPED", error.diagnostics[0].message))
+            ((verdict, found),) = self.backend.results_of(oracle.module, text, [arrays])
+            finding = self.finding(
+                piece, verdict, found, oracle, lambda: known or self._criteria(oracle, arrays)
+            )
+            if oracle.subject is None and (oracle.ulps is not None or any(map(bounds_of, oracle.ops))):
+                oracle.noisy(arrays, met := MetFunctions())
+                return self.with_functions(finding, oracle, met)
+            return finding
+
+    def with_functions(self, finding: Finding, oracle: Oracle, met: MetFunctions) -> Finding:
+        """Measure the functions of a piece that passed. It fails if one is beyond a bound that was set."""
+        for module, arrays in (
+            met.alone(oracle.module) if finding.verdict.status == "PASSED" and not self.edge_case else ()
+        ):
+            alone, text = self._oracle_of(module)
+            ((_, found),) = self.backend.results_of(module, text, [arrays])
+            if found is None or alone.subject is None:
+                continue
+            verdict = judge(found, criteria_for(alone, arrays), self._options).verdict
+            self._note_error(alone, verdict)
+            if (
+                verdict.failed
+                and (alone.ulps is not None or bounds_of(alone.subject.op))
+                and not finding.verdict.failed
+            ):
+                message = f"'{alone.subject.op.name}' is less accurate than was asked: {verdict.message}"
+                finding = finding._replace(
+                    verdict=finding.verdict._replace(status="MISMATCH", message=message)
+                )
+        return finding
+
+    def review(self, finding: Finding, sources: OtherSources, *, only_quick: bool = False) -> Review:
+        """Have a second source say whether a mismatch is surely the backend's."""
+        if finding.verdict.status != "MISMATCH" or not can_run_whole(finding.piece):
+            return Review()
+        (oracle, _), arrays = self.oracle_for(finding.piece), self.inputs_of(finding.piece)
+        with on_the_reference(finding.piece):
+            criteria = self._criteria(oracle, arrays)
+            return review_mismatch(sources, oracle, arrays, criteria, finding.found, only_quick=only_quick)
+
+    def _criteria(self, oracle: Oracle, arrays: Arrays) -> Criteria:
+        return (
+            criteria_on_edge_case(oracle, arrays, self.edge_case)
+            if self.edge_case
+            else criteria_for(oracle, arrays)
+        )
+
+    def _note_error(self, oracle: Oracle, verdict: Verdict) -> None:
+        if oracle.subject and verdict.ulps is not None:
+            op = oracle.subject.op
+            self.function_errors.append((op.name, element_type_name(op.result.type), verdict.ulps))
 
     def finding(
         self,
@@ -118,6 +196,7 @@ class PieceChecker:
             judgement = (
                 judge(found, held._replace(noise_factor=factor), self._options) if factor > 1 else judgement
             )
+        self._note_error(oracle, judgement.verdict)
         status, message, comparison = judgement.verdict[:3]
         verdict = verdict._replace(status=status, message=message or comparison.excuse, comparison=comparison)
         return Finding(piece, verdict, found, judgement.figures)

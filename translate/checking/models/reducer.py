@@ -7,6 +7,7 @@ from jaxlib.mlir import ir
 
 from ...core.call import ProgramsCall
 from ...core.op_classes import CONTROL_FLOW
+from ...execution.sources import OtherSources
 from ...ir import body_of, entry_function, ops_in
 from ...program.graph import MOST_ITERATIONS, ProgramGraph
 from ...program.pieces import Piece, divide
@@ -26,15 +27,20 @@ class Reducer:
     """Reduces programs on one backend. `keep` is given each smaller failure at once."""
 
     def __init__(
-        self, call: ProgramsCall, backend: BackendUnderTest, keep: Callable[[PieceChecker, Finding], None]
+        self,
+        call: ProgramsCall,
+        backend: BackendUnderTest,
+        sources: OtherSources,
+        keep: Callable[[PieceChecker, Finding], None],
     ) -> None:
-        self._call, self._backend, self._keep = call, backend, keep
+        self._call, self._backend, self._sources, self._keep = call, backend, sources, keep
+        self.confirmed_by = ""
         self._tried, self._size, self._last_note = 0, 0, time.monotonic()
 
     def reduce(
         self, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None
     ) -> tuple[PieceChecker, Finding]:
-        """The fewest ops that fail; or else the finding on the whole program, which does not."""
+        """The fewest ops that fail; or else a finding that blames no one."""
         # A failure to compile needs no numbers, and so no run of the model.
         checker, finding = self._whole(graph, None)
         if (
@@ -43,6 +49,9 @@ class Reducer:
             and self._backend.last_phase != "compile"
         ):
             checker, finding = self._whole(graph, inputs)
+            # A large program is reviewed only once it is small.
+            if (review := checker.review(finding, self._sources, only_quick=True)).is_dispute:
+                return checker, finding._replace(verdict=review.applied_to(finding.verdict))
         if finding.verdict.failed:
             self._call.report(f"{len(graph.body.ops)} ops give {finding.verdict.status}; shrinking")
             self._improved(checker, finding)
@@ -55,7 +64,17 @@ class Reducer:
                 self._call.report(as_text(f"starting from '{name}', which fails alone"))
                 self._improved(checker, finding := of_layer)
                 break
-        return self._shrink(checker, finding) if finding.verdict.failed else (checker, finding)
+        if not finding.verdict.failed:
+            return checker, finding
+        checker, finding = self._shrink(checker, finding)
+        review = checker.review(finding, self._sources)
+        self.confirmed_by, finding = (
+            review.confirmed_by,
+            finding._replace(verdict=review.applied_to(finding.verdict)),
+        )
+        if review.objection:
+            self._keep(checker, finding)
+        return checker, finding
 
     def _whole(
         self, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None

@@ -1,17 +1,22 @@
 """Takes a model through its steps, on the backend and on the reference side by side."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ...execution.runner import Leaves, Store, group_leaves
+from ...execution.trials import Verdict
 from ...ir import leaf_types
 from ...program.dataflow import Link
 from ...program.pieces import Piece
 from ...tensors import Deviation, is_inexact
 from ...tensors.dtypes import Arrays
 from ..judge import Rounding, criteria_for
+from ..review import Review
+from .edge_cases import EdgeFailure
+from .functions import MetFunctions
 from .pieces import Finding, PieceChecker, on_the_reference
 
 
@@ -25,15 +30,30 @@ class Sides(NamedTuple):
     backend: Leaves
 
 
-class Step(NamedTuple):
+@dataclass
+class Step:
     text: bytes
     """The text of the step's module."""
     finding: Finding
     """How the step did when it was fed the reference's values."""
     accumulated: tuple[Deviation, Deviation] | None
     """Its error when it was fed the backend's own, and the noise when it was fed the reference's own."""
-    is_not_finite: tuple[bool, bool]
+    is_not_finite: tuple[bool, bool] = (False, False)
     """Whether the step gives a NaN or overflows: on the backend, and on the reference."""
+    edge_runs: int = 0
+    edge_failures: list[EdgeFailure] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict on the model's own values, unless it fails only on an edge case."""
+        if self.finding.verdict.failed or not self.edge_failures:
+            return self.finding.verdict
+        checker, (_, verdict, *_) = self.edge_failures[0]
+        return verdict._replace(message=f"{verdict.message}; on the edge case '{checker.edge_case}'")
+
+    def excuse(self, review: Review) -> None:
+        """Take back the blame, and keep the reason."""
+        self.finding = self.finding._replace(verdict=review.applied_to(self.finding.verdict))
 
 
 def run_steps(
@@ -60,7 +80,7 @@ def run_steps(
         given, wide = sides_of(piece.inputs, arrays), _positions(piece.inputs, computed)
         with on_the_reference(piece):
             truth = oracle.unrounded(arrays, wide)
-            isolated = in_a_row = Rounding(truth, oracle.noisy(arrays))
+            isolated = in_a_row = Rounding(truth, oracle.noisy(arrays, met := MetFunctions()))
             if wide:
                 in_a_row = Rounding(truth := oracle.unrounded(given.truth, wide), oracle.noisy(given.noisy))
             checker.remember(piece.outputs, in_a_row.values)
@@ -68,6 +88,7 @@ def run_steps(
                 oracle.module, text, [arrays, given.backend] if wide else [arrays]
             )
             finding = checker.finding(piece, *runs[0], oracle, lambda: criteria_for(oracle, arrays, isolated))
+            finding = finding if oracle.subject else checker.with_functions(finding, oracle, met)
         found = runs[-1][1]
         not_finite = (_is_not_finite(found or [], truth), _is_not_finite(in_a_row.noisy, truth))
         steps.append(

@@ -12,22 +12,24 @@ from stablehlo_translate.schemas.bundle_set import INPUTS, OUTPUTS
 
 from ...core.call import FolderCall
 from ...core.diagnostics import TranslateError
-from ...core.report_options import CheckOptions
+from ...core.report_options import EdgeCaseOptions
 from ...core.shared_options import BackendOptions, InputOptions, ToleranceOptions
 from ...execution.boundary import argument_types, result_types
 from ...execution.capabilities import why_not_alone
 from ...execution.runner import Runner
-from ...execution.trials import TrialData
+from ...execution.sources import OtherSources
+from ...execution.trials import TrialData, Verdict
 from ...ir import entry_function, working_on
 from ...lowering import inline_calls, is_static, meaning_of, target_of
 from ...tensors import general_tolerance, load_tensors, save_tensors, without_subnormals
 from ...tensors.dtypes import Arrays
-from ..backend import BackendUnderTest, with_criteria
+from ..backend import BackendUnderTest, stored_criteria, with_criteria
 from ..bundles.samples import Sample
 from ..bundles.stored import Stored, open_bundle
 from ..inputs.model_inputs import generate_inputs
 from ..inputs.probes import Probes, can_be_probed, rescaled
 from ..judge import Criteria, criteria_for, judge
+from ..review import Review, review_mismatch
 from ..truth.oracle import Oracle
 from .weak_inputs import has_constant_input, tolerance_in_words, why_it_proves_little
 
@@ -42,6 +44,8 @@ class Case(NamedTuple):
     data: TrialData
     occurrence: int | None = None
     edge_case: str = ""
+    is_as_stored: bool = False
+    """Whether the expected results are a bundle's own, which the reference does not give."""
 
 
 @dataclass
@@ -84,13 +88,7 @@ class CaseMaker:
             return made
         if (module := self._opened(stored)) is None:
             return made
-        # The run of the model has compiled a fresh bundle under its id. A stored one may have been edited.
-        oracle = Oracle(
-            module,
-            self._reference,
-            stored.entry.id if stored.is_fresh else stored.folder,
-            self._trials.dot_precision,
-        )
+        oracle = self._oracle(stored, module)
         with working_on(module):
             if not is_static(entry_function(module)) and not stored.samples:
                 made.no_data_reason = "its shapes are dynamic; split the model with --shapes"
@@ -98,6 +96,28 @@ class CaseMaker:
                 self._add_all(made, oracle)
         oracle.forget()
         return made
+
+    def review(self, made: Cases, case: Case, verdict: Verdict, sources: OtherSources) -> Review:
+        """Have a second source say whether a case's mismatch is surely the backend's."""
+        if case.is_as_stored or (module := self._opened(made.stored)) is None or case.data.expected is None:
+            return Review()
+        with working_on(module):
+            arrays, types = (
+                load_tensors(case.data.inputs, argument_types(module), "argument"),
+                result_types(module),
+            )
+            has_found = verdict.found and verdict.comparison.judged
+            found = load_tensors(verdict.found, types, "result") if has_found else None
+            oracle = self._oracle(made.stored, module)
+            review = review_mismatch(sources, oracle, arrays, stored_criteria(case.data, types), found)
+        oracle.forget()
+        return review
+
+    def _oracle(self, stored: Stored, module: ir.Module) -> Oracle:
+        # The run of the model has compiled a fresh bundle under its id. A stored one may have been edited.
+        key = stored.entry.id if stored.is_fresh else stored.folder
+        ulps = self._call.options(ToleranceOptions).ulps
+        return Oracle(module, cast(Runner, self._reference), key, self._trials.dot_precision, ulps)
 
     def _opened(self, stored: Stored) -> ir.Module | None:
         """A bundle's module, with a layer's ops in the place of the call to them."""
@@ -121,7 +141,12 @@ class CaseMaker:
                 # The worker meets the same damage, and reports it.
                 outputs = stored.folder / OUTPUTS
                 made.cases.append(
-                    Case(TrialData(sample.path, outputs if outputs.exists() else None), sample.occurrence)
+                    Case(
+                        TrialData(sample.path, outputs if outputs.exists() else None),
+                        sample.occurrence,
+                        "",
+                        True,
+                    )
                 )
                 return
             is_dull = is_dull and has_constant_input(base)
@@ -151,7 +176,7 @@ class CaseMaker:
     def _further(self, probes: Probes, stored: Stored) -> Iterator[tuple[Arrays, str]]:
         yield from ((arrays, "") for arrays in probes.sharper(self._trials.dot_precision))
         for edge_case in dict.fromkeys(
-            [*self._call.options(CheckOptions).classes, *stored.entry.failed_edge_cases]
+            [*self._call.options(EdgeCaseOptions).classes, *stored.entry.failed_edge_cases]
         ):
             yield from ((arrays, edge_case) for arrays in probes.edge_cases(edge_case))
 
@@ -167,10 +192,10 @@ class CaseMaker:
         data = TrialData(sample.path if sample and is_as_stored else folder / INPUTS)
         if not is_as_stored:
             save_tensors(folder / INPUTS, "arg", arrays)
-        occurrence, criteria = sample.occurrence if sample else None, None
+        occurrence, criteria, truth = sample.occurrence if sample else None, None, None
         if self._trials.last_phase == "compare":
             try:
-                criteria = criteria_for(
+                criteria = truth = criteria_for(
                     oracle, arrays, is_from_model=occurrence is not None, signed_zeros=edge_case == "zeros"
                 )
             except TranslateError as error:
@@ -180,8 +205,10 @@ class CaseMaker:
         if criteria is None:
             made.cases.append(Case(data, occurrence, edge_case))
             return ""
-        criteria = criteria._replace(noise_factor=self._noise_factors.get(made.stored.folder, 1))
-        made.cases.append(Case(with_criteria(data, criteria, folder), occurrence, edge_case))
+        data = with_criteria(
+            data, criteria._replace(noise_factor=self._noise_factors.get(made.stored.folder, 1)), folder
+        )
+        made.cases.append(Case(data, occurrence, edge_case, criteria is not truth))
         made.tolerance = made.tolerance or tolerance_in_words(criteria, self._call.options(ToleranceOptions))
         return why_it_proves_little(arrays, criteria)
 
@@ -189,10 +216,12 @@ class CaseMaker:
         """Expect the results stored with a bundle, unless they are just a less accurate form of `truth`."""
         values = load_tensors(stored.folder / OUTPUTS, result_types(oracle.module), "result")
         if truth is None:
-            return Criteria(values, [general_tolerance(value, accumulates=True) for value in values])
+            return Criteria(
+                values, [general_tolerance(value, accumulates=True) for value in values], takes_ulps=False
+            )
         if (
             self._call.options(BackendOptions).reference
             or not judge(values, truth, ToleranceOptions()).verdict.failed
         ):
             return truth
-        return Criteria(values, truth.tolerances)
+        return Criteria(values, truth.tolerances, takes_ulps=truth.takes_ulps)

@@ -10,19 +10,23 @@ from stablehlo_translate.schemas.report import FOUND
 from ...core.call import FolderCall, translation_name
 from ...core.report_options import CheckOptions, IdOptions
 from ...execution.runner import Runner
+from ...execution.sources import OtherSources
+from ...execution.spec import Reference
 from ...program.selection import is_selecting
 from ...reports import Baseline, as_text, has_failed
+from ...reports.functions import add_functions
 from ...reports.ops.known_failures import mark_known, read_known_failures
 from ...reports.ops.summary import summary
 from ..backend import BackendUnderTest
 from ..bundles.samples import Occurrences
 from ..bundles.stored import Stored, gather_bundles, stored_in
 from ..heading import deciding_flags, new_check_report, note_own_reference, refuse_all_skipped
+from ..review import DISPUTE
 from .cases import CaseMaker
 from .folder import write_folder
 from .op_result import conclude, deciding_run, describe
 from .resume import EarlierResults, Results, hashes_of, still_holds
-from .runs import as_failure, run_ops
+from .runs import as_failure, reviewed, run_ops
 
 
 class Gather(Protocol):
@@ -45,10 +49,11 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
     earlier = EarlierResults(call.output, kind, flags, resume=options.resume)
     # With a filter, the point is to run those again; the rest of an earlier report stays.
     is_rerun = bool(call.options(IdOptions).id) or is_selecting(call.options)
-    with trials:
-        results, failures = _check(
+    with trials, OtherSources(call) as sources:
+        results, failures, notes = _check(
             call,
             trials,
+            sources,
             gather,
             earlier,
             earlier.interrupted if is_rerun else earlier.finished | earlier.interrupted,
@@ -62,6 +67,10 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
 
     report = new_check_report(call, trials)
     report.results.extend(results.values())
+    report.reference_notes.extend(notes)
+    report.is_disputed = any(result.message.startswith(DISPUTE) for result in report.results)
+    functions = (result for result in report.results if result.HasField("max_ulps"))
+    add_functions(report, ((result.op_name, result.element_type, result.max_ulps) for result in functions))
     fixed = mark_known(report.results, known)
     baseline.compare(report)
     write_folder(call, report, failures)
@@ -78,9 +87,14 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
 
 
 def _check(
-    call: FolderCall, trials: BackendUnderTest, gather: Gather, earlier: EarlierResults, candidates: Results
-) -> tuple[Results, dict[str, Stored]]:
-    """Check the bundles. Returns a result for each, and each failing one with the data that it failed on."""
+    call: FolderCall,
+    trials: BackendUnderTest,
+    sources: OtherSources,
+    gather: Gather,
+    earlier: EarlierResults,
+    candidates: Results,
+) -> tuple[Results, dict[str, Stored], list[str]]:
+    """Returns each bundle's result, each failing one with its data, and the reference's notes."""
     bundles, reference = gather(
         call.options(CheckOptions).occurrences, with_data=trials.last_phase != "compile"
     )
@@ -96,9 +110,10 @@ def _check(
     if call.options(CheckOptions).resume:
         call.report(f"resuming: {len(results)} of {len(bundles)} op(s) are done")
     pending = [stored for stored in bundles if stored.entry.id not in results]
-    for made, runs in call.progress(run_ops(pending, maker, trials), len(pending), "op"):
-        id_ = made.stored.entry.id
+    for made, as_run in call.progress(run_ops(pending, maker, trials), len(pending), "op"):
+        id_, (runs, confirmed_by) = made.stored.entry.id, reviewed(made, as_run, maker, sources)
         result = results[id_] = conclude(made, runs)
+        result.confirmed_by = confirmed_by if result.status == report_pb2.MISMATCH else ""
         result.inputs_hash, result.expected_hash = hashes_of(made.stored, call)
         earlier.add(result)
         if has_failed(result):
@@ -112,7 +127,8 @@ def _check(
         describe(results[stored.entry.id], stored)
     for id_, failure in failures.items():
         failure.entry.failed_edge_cases[:] = results[id_].failed_edge_cases
-    return {stored.entry.id: results[stored.entry.id] for stored in bundles}, failures
+    notes = reference.notes if isinstance(reference, Reference) else []
+    return {stored.entry.id: results[stored.entry.id] for stored in bundles}, failures, notes
 
 
 def _resumed_failure(

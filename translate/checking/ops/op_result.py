@@ -7,21 +7,21 @@ from stablehlo_translate.schemas import bundle_pb2, report_pb2
 from ...reports import add_occurrence, as_text, has_failed
 from ...tensors import Comparison, merge_comparisons
 from ..bundles.stored import Stored
+from ..review import DISPUTE
 from .cases import Cases
 from .runs import Runs
 
 
 def deciding_run(runs: Runs) -> int:
-    """The index of the run that decides an op's result: the first failure, else a pass, else the first."""
-    return min(
-        range(len(runs)), key=lambda index: (not runs[index][1].failed, runs[index][1].status != "PASSED")
-    )
+    """Which run decides an op's result: the first failure, dispute or pass, or else the first run."""
+    ranks = [(not own.failed, not own.message.startswith(DISPUTE), own.status != "PASSED") for _, own in runs]
+    return ranks.index(min(ranks))
 
 
 def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
     (case, verdict), entry = runs[deciding_run(runs)], made.stored.entry
     comparison = verdict.comparison
-    if not verdict.failed:
+    if verdict.status == "PASSED":
         # The errors on huge values would drown those on the model's own.
         own = [
             other.comparison
@@ -50,6 +50,7 @@ def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
         weakness=(comparison.excuse or made.weakness) if verdict.status == "PASSED" else "",
         tolerance=made.tolerance,
         mismatch=_mismatch(comparison),
+        max_ulps=max((other.ulps for _, other in runs if other.ulps is not None), default=None),
     )
     for ran, other in runs:
         if ran:
@@ -58,6 +59,10 @@ def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
         result.message += f"; on the edge case '{case.edge_case}'"
     elif case and verdict.status == "MISMATCH" and case.occurrence is not None and len(entry.occurrences) > 1:
         result.message += as_text(f"; at {entry.occurrences[case.occurrence].location}")
+    if case and verdict.status == "MISMATCH" and case.is_as_stored:
+        result.message += (
+            "; the expected results are the bundle's own, and the reference does not bear them out"
+        )
     return result
 
 

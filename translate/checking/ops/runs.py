@@ -9,6 +9,7 @@ from stablehlo_translate.schemas import bundle_pb2
 from stablehlo_translate.schemas.bundle_set import INPUTS, OUTPUTS
 from stablehlo_translate.schemas.report import FOUND
 
+from ...execution.sources import OtherSources
 from ...execution.supervisor import TrialRunner
 from ...execution.trials import Trial, Verdict
 from ..bundles.stored import Stored
@@ -60,6 +61,20 @@ def _left(made: Cases, runs: Runs) -> list[Case]:
     tried = {case for case, _ in runs}
     failed = {case.edge_case for case, verdict in runs if case and verdict.failed}
     return [case for case in made.cases if case not in tried and case.edge_case not in failed]
+
+
+def reviewed(made: Cases, runs: Runs, maker: CaseMaker, sources: OtherSources) -> tuple[Runs, str]:
+    """The runs with only the mismatches that stand, and the source that confirms the first of those.
+
+    One confirmed mismatch speaks for the others of its class of inputs.
+    """
+    kept, standing = list(runs), dict[str, str]()
+    for index, (case, verdict) in enumerate(runs):
+        if case and verdict.status == "MISMATCH" and case.edge_case not in standing:
+            review = maker.review(made, case, verdict, sources)
+            kept[index] = (case, review.applied_to(verdict))
+            standing |= {} if review.objection else {case.edge_case: review.confirmed_by}
+    return kept, next(iter(standing.values()), "")
 
 
 def as_failure(stored: Stored, case: Case | None, found: bytes, folder: Path) -> Stored:

@@ -1,5 +1,6 @@
 """What a run can prove: whether its data would show a wrong kernel, and how strictly it is judged."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ...core.shared_options import ToleranceOptions
 from ...tensors import Tolerance, is_inexact
 from ...tensors.dtypes import Arrays
 from ..judge import Criteria
+from ..truth.accuracy import AS_ASKED
 
 _MOST_SAMPLED = 1 << 16
 
@@ -29,7 +31,11 @@ def why_it_proves_little(arrays: Arrays, criteria: Criteria) -> str:
 
 
 def tolerance_in_words(criteria: Criteria, options: ToleranceOptions) -> str:
-    if criteria.tolerances is None and criteria.rounding and options == ToleranceOptions():
+    if (
+        criteria.tolerances is None
+        and criteria.rounding
+        and replace(options, ulps=None) == ToleranceOptions()
+    ):
         return "a few times the noise of rounding"
     floats = [
         tolerance
@@ -39,6 +45,14 @@ def tolerance_in_words(criteria: Criteria, options: ToleranceOptions) -> str:
     if not floats:
         return "within 1" if any(tolerance.atol for tolerance in criteria.elementwise) else "exact"
     tolerance = floats[0]
+    if options.ulps is not None and criteria.takes_ulps:
+        return ", ".join(
+            f"{name} {value:.4g}"
+            for name in ("ulps", "rtol", "atol")
+            if (value := getattr(options, name)) is not None
+        )
+    if tolerance.scale_is == AS_ASKED and options.atol is None:
+        return AS_ASKED
     rtol = tolerance.rtol if options.rtol is None else options.rtol
     if options.atol is not None:
         return f"rtol {rtol:.2g}, atol {options.atol:.2g}"

@@ -6,24 +6,28 @@ from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _stablehlo
 from numpy.typing import NDArray
 
 from ...core.shared_options import DotPrecision
-from ...ir import CONTRACTIONS, element_type_name
+from ...ir import CONTRACTIONS, dtype_of, element_type_name
+from ...ir.ops.contractions import algorithm_of
 from ...tensors.comparison.tolerances import (
     FallbackTolerance,
     Tolerance,
     relative_tolerance,
     underflow_tolerance,
 )
-from ...tensors.dtypes import float_limits, is_inexact, widened
+from ...tensors.dtypes import float_limits, is_inexact, ulp_at, widened
 from ...tensors.lazy import blocks
 from .subjects import Subject
 
 _F32_EPS = 2.0**-23
-_OPERAND_EPS = {"f32": 0.0, "tf32": 2.0**-10, "f16": 2.0**-10, "bf16": 2.0**-7}
+_OPERAND_EPS = {"f32": 0.0, "tf32": 2.0**-10, "bf16": 2.0**-7}
+_NAMES = {2.0**-7: "bfloat16", 2.0**-10: "float16", _F32_EPS: "float32"}
 _LARGEST_ANGLE_FORGIVEN = 256
 TIMES_THE_NOISE = 8
+AS_ASKED = "what its result_accuracy allows"
 _PERIODIC = ("sine", "cosine", "tan", "chlo.tan")
 
 
@@ -97,29 +101,28 @@ def sum_tolerance(subject: Subject, dtype: np.dtype[Any], sizes: NDArray[Any]) -
     return Tolerance(rtol, atol, sum_error(subject, dtype), sizes)
 
 
-def with_spread(tolerance: Tolerance, terms: int, squares: NDArray[Any] | None) -> Tolerance:
-    """Add a `spread` to a tolerance. `squares` has the sum of each element's squared terms, if known."""
+def with_spread(tolerance: Tolerance, terms: int, squares: NDArray[Any]) -> Tolerance:
+    """Add a `spread` to a tolerance. `squares` has the sum of each element's squared terms."""
     assert tolerance.scale is not None
     # At worst every term is off by two steps. But the errors are as good as random, and mostly cancel.
-    spread = 2 * tolerance.scale
-    if squares is not None:
-        spread = np.fmin(spread, 3 * np.maximum(np.sqrt(squares), tolerance.scale / math.sqrt(terms)))
-    return tolerance._replace(spread=spread)
+    likely = 3 * np.maximum(np.sqrt(squares), tolerance.scale / math.sqrt(terms))
+    return tolerance._replace(spread=np.fmin(2 * tolerance.scale, likely))
 
 
-def with_narrow_steps(tolerance: Tolerance, terms: int, dtype: np.dtype[Any]) -> Tolerance:
-    """Allow a sum of narrow floats to round its terms, and with a remark, every partial sum."""
-    eps = epsilon(dtype)
-    rtol = tolerance.rtol + 2 * eps
-    reason = f"it is only as accurate as a sum that is rounded to {dtype} at each step, as the spec allows"
+def with_narrow_steps(tolerance: Tolerance, terms: int, eps: float, operand_eps: float) -> Tolerance:
+    """Allow a sum in a narrow float to round its terms, and with a remark, every partial sum."""
+    per_term = max(eps, operand_eps)
+    rtol = tolerance.rtol + 2 * per_term
+    narrow = _NAMES.get(eps, "a narrow float")
+    reason = f"it is only as accurate as a sum that is rounded to {narrow} at each step, as the spec allows"
     stepwise = FallbackTolerance(
         min(1.0, rtol + terms / 4 * eps),
-        tolerance.per_scale + (2 + math.sqrt(terms) / 4) * eps,
+        tolerance.per_scale + 2 * per_term + math.sqrt(terms) / 4 * eps,
         0,
         reason,
         True,
     )
-    return tolerance._replace(rtol=rtol, per_spread=eps, excuses=(stepwise,))
+    return tolerance._replace(rtol=rtol, per_spread=per_term, excuses=(stepwise,))
 
 
 def with_rounded_operands(tolerance: Tolerance, subject: Subject, precision: DotPrecision) -> Tolerance:
@@ -161,9 +164,9 @@ def operand_step(op: ir.Operation, precision: DotPrecision) -> float:
     """The epsilon of the type to which a dot may round its operands; 0 if it may not."""
     if op.name not in CONTRACTIONS:
         return 0.0
-    if "algorithm" in op.attributes:
-        named = re.findall(r"[lr]hs_precision_type = (\w+)", str(op.attributes["algorithm"]))
-        return max(_OPERAND_EPS.get(name, 0.0 if name == "f64" else 0.25) for name in named)
+    if algorithm := algorithm_of(op):
+        step, dtype = 2.0 ** -min(algorithm.operand_bits), dtype_of(op.operands[0].type)
+        return step if is_inexact(dtype) and step > epsilon(dtype) else 0.0
     asked = set(re.findall(r"DEFAULT|HIGHEST|HIGH", str(op.attributes.get("precision_config")))) or {
         "DEFAULT"
     }
@@ -172,3 +175,28 @@ def operand_step(op: ir.Operation, precision: DotPrecision) -> float:
     return (
         _OPERAND_EPS[precision] if "DEFAULT" in asked else min(_OPERAND_EPS[precision], _OPERAND_EPS["tf32"])
     )
+
+
+def sum_step(op: ir.Operation, dtype: np.dtype[Any]) -> float:
+    """The epsilon of the type to which a sum of `dtype` may round at each step, if that is a narrow one."""
+    own, algorithm = epsilon(dtype), algorithm_of(op) if op.name in CONTRACTIONS else None
+    asked = 2.0**-algorithm.sum_bits if algorithm else own
+    return max(asked, own) if asked > own or is_narrow(dtype) else 0.0
+
+
+def asked_error(op: ir.Operation, expected: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    """The error that an op's `result_accuracy` allows each element. Meeting one of its bounds will do."""
+    if (asked := bounds_of(op)) is None:
+        return None
+    sizes = np.nan_to_num(np.abs(widened(expected)), posinf=0)
+    steps = ulp_at(sizes, dtype)
+    # The expected values are themselves rounded.
+    return np.asarray(np.maximum(np.maximum(asked.atol, asked.rtol * sizes), asked.ulps * steps) + steps / 2)
+
+
+def bounds_of(op: ir.Operation) -> Any:
+    """An op's `result_accuracy`, if that has an `atol`, an `rtol` and `ulps` to be held to; else None."""
+    if "result_accuracy" not in op.attributes:
+        return None
+    asked = _stablehlo.ResultAccuracyAttr(op.attributes["result_accuracy"])
+    return asked if "TOLERANCE" in str(asked.mode) else None

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...evaluator.definitions import Op
+from ...evaluator.ops.indexing import scatter_targets
+from ...evaluator.ops.sorting import comes_first
 from ...tensors.dtypes import Arrays, float_limits, integer_range, is_inexact, kind_of, widened
+from ...tensors.lazy import blocks
+from .subjects import Subject, as_subject
+from .sums import of_magnitudes
 
 _OVERFLOWING: dict[str, Any] = {
     "add": np.add,
@@ -21,7 +27,80 @@ _OVERFLOWING: dict[str, Any] = {
 }
 
 
-def may_be_open(name: str, operand: np.dtype[Any], result: np.dtype[Any]) -> bool:
+_IDENTITIES = {"add": 0, "multiply": 1, "xor": 0}
+
+
+def open_mask(op: Op, operands: Arrays, value: NDArray[Any], *, wraps: bool) -> NDArray[np.bool_]:
+    """A mask of the elements where any result is right. `value` is the first result, to which it broadcasts.
+
+    With `wraps`, unsigned integers must wrap around, as random generators need.
+    """
+    subject = as_subject(op)
+    if subject.combiner in _IDENTITIES and any(
+        operands[position] != _IDENTITIES[subject.combiner] for position in subject.initial_values
+    ):
+        # A backend may fold it in any number of times.
+        return np.array(True)
+    if subject.name == "scatter" and subject.combiner in ("pick", "other"):
+        count = len(operands) // 2
+        targets = scatter_targets(op, value.shape, operands[count], operands[count + 1].shape)
+        return np.asarray(np.bincount(targets[targets >= 0], minlength=value.size).reshape(value.shape) > 1)
+    if subject.name == "cholesky":
+        triangle = np.tri(value.shape[-1], dtype=bool)
+        return np.asarray(
+            ~(triangle if op.flag("lower") else triangle.T) | np.isnan(value).any((-1, -2), keepdims=True)
+        )
+    if subject.kind != "exact" and len(operands) and operands[0].dtype.kind == "c":
+        return np.asarray(~np.isfinite(value))
+    if subject.kind in ("sum", "product"):
+        return _may_leave_its_range(op, operands)
+    is_open = _by_element(subject, operands, value, wraps)
+    if subject.kind in ("arithmetic", "function") and kind_of(value.dtype) == "float" and value.itemsize == 1:
+        # Most of these types have no infinity, and then nothing says what an overflow gives.
+        return np.asarray(
+            is_open | ~(np.abs(value.astype(np.float32)) < float(float_limits(value.dtype).max))
+        )
+    return is_open
+
+
+def tie_runs(op: Op, results: Arrays) -> NDArray[Any] | None:
+    """For a sort's results: a number shared by each run of neighbours whose order is open, if any is."""
+    axis = op.integer("dimension", -1)
+    rows = [np.moveaxis(result, axis, -1) for result in results]
+    earlier, later = [row[..., :-1] for row in rows], [row[..., 1:] for row in rows]
+    before, after = comes_first(op, earlier, later), comes_first(op, later, earlier)
+    # A comparator such as >= puts each of two equal values first, so even a stable sort may swap them.
+    is_tie = before & after if op.flag("is_stable") else before == after
+    return np.moveaxis(np.insert(~is_tie, 0, False, -1).cumsum(-1), -1, axis) if is_tie.any() else None
+
+
+def _may_leave_its_range(op: Op, operands: Arrays) -> NDArray[np.bool_]:
+    """Where some order of the terms overflows or underflows. A float sum's tolerance sees to that."""
+    is_sum, kind = as_subject(op).kind == "sum", kind_of(op.dtype)
+    if kind == "bool" or (is_sum and kind != "integer"):
+        return np.array(False)
+    if is_sum:
+        return np.asarray(of_magnitudes(op, operands) >= integer_range(op.dtype)[1])
+    largest = of_magnitudes(op, operands, lambda sizes: np.where((sizes > 1) & (sizes < np.inf), sizes, 1))
+    if kind == "integer":
+        return np.asarray(largest >= integer_range(op.dtype)[1])
+    smallest = of_magnitudes(op, operands, lambda sizes: np.where((sizes > 0) & (sizes < 1), sizes, 1))
+    limits = float_limits(op.dtype)
+    return np.asarray((largest > float(limits.max)) | (smallest < float(limits.smallest_normal)))
+
+
+def _by_element(subject: Subject, operands: Arrays, value: NDArray[Any], wraps: bool) -> NDArray[np.bool_]:
+    if not (subject.is_elementwise and _may_be_open(subject.name, operands[0].dtype, value.dtype)):
+        return np.array(False)
+    flat, is_open = [operand.reshape(-1) for operand in operands], np.empty(value.size, bool)
+    for block in blocks(value.size):
+        is_open[block] = _open_elements(
+            subject.name, [operand[block] for operand in flat], value.dtype, wraps
+        )
+    return is_open.reshape(value.shape)
+
+
+def _may_be_open(name: str, operand: np.dtype[Any], result: np.dtype[Any]) -> bool:
     """Whether this elementwise op can have results that the spec leaves open."""
     if name == "convert":
         return kind_of(result) != "bool" and not _holds_the_range_of(result, operand)
@@ -30,11 +109,7 @@ def may_be_open(name: str, operand: np.dtype[Any], result: np.dtype[Any]) -> boo
     return name == "remainder"
 
 
-def open_elements(name: str, operands: Arrays, result: np.dtype[Any], *, wraps: bool) -> NDArray[np.bool_]:
-    """A mask of the elements of an elementwise op's result that the spec leaves open.
-
-    With `wraps`, unsigned integers must wrap around, as random generators need.
-    """
+def _open_elements(name: str, operands: Arrays, result: np.dtype[Any], wraps: bool) -> NDArray[np.bool_]:
     first, last = widened(operands[0]), widened(operands[-1])
     must_wrap = wraps and result.name.startswith("uint") and not is_inexact(operands[0].dtype)
     if name == "convert":

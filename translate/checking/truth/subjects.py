@@ -8,6 +8,7 @@ from typing import Literal
 from jaxlib.mlir import ir
 
 from ...core.op_classes import PREPARING
+from ...evaluator.definitions import Op
 from ...ir import (
     CONSTANTS,
     CONTRACTIONS,
@@ -16,12 +17,14 @@ from ...ir import (
     REARRANGING,
     Value,
     body_of,
+    dtype_of,
     element_count,
     entry_function,
     ops_in,
     terms_summed,
     walk,
 )
+from ...tensors import is_inexact
 from ..inputs.constraints import constraints_of
 
 Kind = Literal["exact", "arithmetic", "function", "sum", "product", "other"]
@@ -113,6 +116,29 @@ class Subject:
         return 1 + (element_count(op.operands[len(op.results)].type) or 0) if self.name == "scatter" else 1
 
     @cached_property
+    def is_function(self) -> bool:
+        """Whether it is elementwise on floats, and commonly approximated."""
+        return (self.kind == "function" or self.name in ("divide", "sqrt")) and is_inexact(
+            dtype_of(self.op.results[0].type)
+        )
+
+    @property
+    def summed(self) -> list[int]:
+        """The positions of the operands whose values, or products, a sum adds up."""
+        return {"scatter": [0, 2], "select_and_scatter": [1, 2]}.get(self.name, [0, 1])
+
+    @property
+    def keeps_signs_of_zeros(self) -> bool:
+        """IEEE 754 fixes the signs. But compilers drop an op on a constant zero, and few put -0 first."""
+        return (
+            None not in self.arguments
+            and self.kind in ("exact", "arithmetic", "function")
+            and self.name
+            not in ("maximum", "minimum", "clamp", "sort", "remainder", "chlo.top_k", "chlo.next_after")
+            and not self.combiner
+        )
+
+    @cached_property
     def initial_values(self) -> list[int]:
         """The positions of the operands that a reduction starts from."""
         return [position for position, own in constraints_of(self.op).items() if own.role == "initial"]
@@ -125,6 +151,11 @@ class Subject:
             op.operands[0] == op.operands[1] or "TOTALORDER" in str(op.attributes.get("compare_type"))
             for op in comparisons
         )
+
+
+def as_subject(op: Op) -> Subject:
+    """What is known of an op that the evaluator is running."""
+    return op.once(Subject, lambda operation: Subject(operation, [], []))
 
 
 def subject_of(module: ir.Module) -> Subject | None:

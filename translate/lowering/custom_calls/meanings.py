@@ -50,7 +50,11 @@ def meaning_of(target: str, meanings: Mapping[str, CustomCall]) -> CustomCall | 
 
 
 def lower_custom_calls(
-    module: ir.Module, meanings: Mapping[str, CustomCall], *, keep: Sequence[str] = ()
+    module: ir.Module,
+    meanings: Mapping[str, CustomCall],
+    *,
+    keep: Sequence[str] = (),
+    keep_chlo: bool = False,
 ) -> list[str]:
     """Replace the custom calls that `meanings` define with plain ops, unless a pattern in `keep` matches.
 
@@ -72,7 +76,7 @@ def lower_custom_calls(
                 lowered.append(target)
     if lowered:
         verify(module, f"the meaning of '{', '.join(dict.fromkeys(lowered))}' is not valid")
-        lower_dialects(module)
+        lower_dialects(module, keep_chlo=keep_chlo)
     return list(dict.fromkeys(lowered))
 
 

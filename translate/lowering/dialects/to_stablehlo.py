@@ -27,21 +27,21 @@ from .mhlo import lower_mhlo, lower_mhlo_custom_calls
 _PLAIN = ("stablehlo", "func")
 
 
-def lower_to_stablehlo(module: ir.Module) -> None:
+def lower_to_stablehlo(module: ir.Module, *, keep_chlo: bool = False) -> None:
     """Lower a module as `--legalize` does without further flags. What cannot be lowered is left as it is."""
     load_weights(module)
     ops = walk(module.operation)
     inline_blobs(ops)
     if lower_mhlo_custom_calls(ops) or not {op.name.partition(".")[0] for op in ops} <= {*_PLAIN, "builtin"}:
-        lower_dialects(module)
+        lower_dialects(module, keep_chlo=keep_chlo)
 
 
-def lower_dialects(module: ir.Module) -> None:
+def lower_dialects(module: ir.Module, *, keep_chlo: bool = False) -> None:
     """Lower MHLO, CHLO, arith, tensor and shape ops. Custom calls stay."""
     if "mhlo" in _dialects(module):
         _attempt(module, "hlo-legalize-to-stablehlo{allow-xla-features=true}")
         lower_mhlo(module)
-    if "chlo" in _dialects(module):
+    if "chlo" in _dialects(module) and not keep_chlo:
         _attempt(module, "func.func(chlo-legalize-to-stablehlo)")
     if any(
         op.name == CAST or op.name.startswith(("arith.", "tensor.", "shape."))

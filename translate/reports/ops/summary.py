@@ -10,6 +10,7 @@ from stablehlo_translate.schemas import report_pb2
 from stablehlo_translate.schemas.report import PAGE
 
 from ...core.shared_options import EDGE_CASES
+from ..functions import functions_in_words
 from ..results import as_text, has_failed, status_of, targets_of
 
 _GROUPS_SHOWN = 5
@@ -55,7 +56,7 @@ def count_statuses(results: Iterable[report_pb2.Result]) -> dict[str, int]:
 
 
 def group_failures(results: Iterable[report_pb2.Result]) -> list[FailureGroup]:
-    """FailureGroup the failures by their error. The groups that block the most models come first."""
+    """Group the failures by their error. The groups that block the most models come first."""
     grouped: dict[tuple[str, str], list[report_pb2.Result]] = defaultdict(list)
     for result in filter(has_failed, results):
         grouped[status_of(result), _without_particulars(_headline(result))].append(result)
@@ -106,6 +107,8 @@ def summary(report: report_pb2.Report, fixed: list[str], folder: Path) -> str:
     if len(groups) > _GROUPS_SHOWN:
         lines.append(f"  and {len(groups) - _GROUPS_SHOWN} more kinds of failure")
     skipped = [result for result in report.results if result.status == report_pb2.SKIPPED]
+    # Those that got as far as being compared may be in dispute, which matters most.
+    skipped.sort(key=lambda result: result.phase != "compare")
     if skipped:
         more = f" (and {len(skipped) - 1} more)" if len(skipped) > 1 else ""
         lines.append(f"  SKIPPED {skipped[0].id}: {skipped[0].message}{more}")
@@ -122,6 +125,7 @@ def summary(report: report_pb2.Report, fixed: list[str], folder: Path) -> str:
             else "no edge cases (--edge-cases adds them)"
         )
         lines.append(f"ran {ran:,} of {total:,} occurrence(s) on their values in a run of the model; {edges}")
+    lines += functions_in_words(report)
     if fixed:
         lines.append(f"now fixed, so no longer known failures: {', '.join(fixed)}")
     return "\n".join([*lines, f"report: {folder / PAGE}"])

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.shared_options import ToleranceOptions
-from ..dtypes import Arrays, float_limits, is_inexact
+from ..dtypes import Arrays, float_limits, is_inexact, ulp_at
 from ..lazy import blocks
 from .correlation import Correlation
 from .mistakes import ErrorMap, Mistakes, WrongElement
-from .tolerances import Tolerance, general_tolerance
+from .tolerances import Tolerance, general_tolerance, underflow_tolerance
 
 _LARGEST = float(np.finfo(np.float64).max)
 
@@ -53,6 +53,8 @@ def compare(
     if problem := wrong_signature(actual, expected):
         return Comparison(problem)
     tolerances = list(map(general_tolerance, expected)) if tolerances is None else tolerances
+    if options.ulps is not None:
+        tolerances = list(map(_for_ulps, tolerances, expected))
     if tolerances and (first := tolerances[0]).ties is not None:
         actual, expected = (
             _ties_in_order(arrays, first.ties, first.tie_axis) for arrays in (actual, expected)
@@ -97,6 +99,30 @@ def merge_comparisons(comparisons: Sequence[Comparison]) -> Comparison:
         ),
         pcc=min((one.pcc for one in comparisons if one.pcc is not None), default=None),
     )
+
+
+def largest_ulps(found: NDArray[Any], expected: NDArray[Any], tolerance: Tolerance) -> float | None:
+    """The largest error in units in the last place, of the finite elements that are judged; None if none is.
+
+    A subnormal that was flushed to zero counts as right.
+    """
+    largest, flat, wanted = -1.0, found.reshape(-1), expected.reshape(-1)
+    scales = np.broadcast_to(0 if tolerance.scale is None else tolerance.scale, expected.shape).reshape(-1)
+    for block in blocks(wanted.size):
+        with np.errstate(all="ignore"):
+            error, magnitude, *_ = _measure(flat[block], wanted[block], Tolerance(), Correlation())
+            is_flushed = np.maximum(error, magnitude) <= underflow_tolerance(expected.dtype)
+            ulps = np.where(is_flushed, 0, error) / ulp_at(magnitude, expected.dtype)
+        counts = np.isfinite(flat[block]) & np.isfinite(wanted[block]) & np.isfinite(scales[block])
+        largest = max(largest, float(ulps.max(initial=-1, where=counts)))
+    return min(largest, _LARGEST) if largest >= 0 else None
+
+
+def _for_ulps(tolerance: Tolerance, expected: NDArray[Any]) -> Tolerance:
+    """What `--ulps` leaves of a tolerance: which elements are open, and which may swap places."""
+    if not is_inexact(expected.dtype):
+        return tolerance
+    return tolerance._replace(rtol=0.0, atol=0.0, per_scale=0.0, per_spread=0.0, excuses=())
 
 
 def _ties_in_order(arrays: Arrays, ties: NDArray[Any], axis: int) -> list[NDArray[Any]]:
@@ -163,6 +189,13 @@ def _compare(
             )
         error, magnitude, special, zero_differs = _measure(*pair, tolerance, correlation)
         allowed = tolerance.atol + tolerance.rtol * magnitude + tolerance.per_scale * scale
+        if is_float and options.ulps:
+            allowed += options.ulps * ulp_at(magnitude, expected.dtype)
+        if is_float and options.ulps is not None:
+            # A subnormal may be flushed to zero.
+            allowed = np.where(
+                magnitude < (tiny := underflow_tolerance(expected.dtype)), allowed + tiny, allowed
+            )
         if tolerance.per_spread and tolerance.spread is not None:
             allowed += tolerance.per_spread * tolerance.spread.reshape(-1)[positions]
         # Floats cannot hold every difference of 64-bit integers.

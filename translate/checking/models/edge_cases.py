@@ -1,0 +1,86 @@
+"""Runs a piece of a model on edge cases."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from ...core.diagnostics import TranslateError
+from ...execution.runner import Leaves
+from ...ir import byte_size, leaf_types
+from ...program.dataflow import Link
+from ...program.pieces import Piece
+from ...tensors import compare, without_subnormals
+from ..inputs.edge_inputs import edge_inputs
+from ..inputs.probes import can_be_probed
+from ..judge import criteria_on_edge_case
+from ..truth.liberties import Spoiling
+from ..truth.oracle import Oracle
+from .pieces import Finding, PieceChecker
+
+_MOST_BYTES_VARIED = 4 << 20
+"""A larger argument of the model is surely a weight, and stays as it is."""
+_MOST_BYTES_OF_A_SMALL_MODEL = 64 << 20
+
+
+class EdgeFailure(NamedTuple):
+    checker: PieceChecker
+    """It knows the class, and has the inputs."""
+    finding: Finding
+
+
+def is_small(model: Piece) -> bool:
+    values = (*model.inputs, *(result for node in model.nodes for result in node.results))
+    return sum(byte_size(link.type) for link in values) <= _MOST_BYTES_OF_A_SMALL_MODEL
+
+
+def run_edge_cases(
+    checker: PieceChecker, piece: Piece, classes: Sequence[str], computed: Collection[Link], seed: int
+) -> tuple[int, list[EdgeFailure]]:
+    """Returns how many cases were judged, and the first failure of each class.
+
+    `computed` are the values that earlier steps give, which matter most.
+    """
+    (oracle, text), base = checker.oracle_for(piece), checker.inputs_of(piece)
+    if oracle.is_random:
+        return 0, []
+    owners = [link for link in piece.inputs for _ in leaf_types(link.type)]
+    varied = [
+        index
+        for index, link in sorted(enumerate(owners), key=lambda pair: pair[1] not in computed)
+        if link in computed or (link.source.role == "argument" and base[index].nbytes <= _MOST_BYTES_VARIED)
+    ]
+    count, failures = 0, []
+    for edge_case in classes:
+        cases = [
+            case
+            for arrays in edge_inputs(oracle, base, varied, edge_case, seed)
+            for case in _tried(oracle, arrays)
+        ]
+        runs = (
+            checker.backend.results_of(oracle.module, text, [arrays for arrays, _ in cases]) if cases else []
+        )
+        for (arrays, one_right_result), (verdict, found) in zip(cases, runs, strict=True):
+            # The criteria take several runs, and most results plainly agree.
+            if found is not None and one_right_result and not compare(found, one_right_result).problem:
+                count += 1
+                continue
+            criteria = partial(criteria_on_edge_case, oracle, arrays, edge_case)
+            with suppress(TranslateError):
+                finding = checker.finding(piece, verdict, found, oracle, criteria)
+                count += finding.verdict.status != "SKIPPED"
+                if finding.verdict.failed:
+                    failures.append(
+                        EdgeFailure(checker.on_edge_case(edge_case, piece.inputs, arrays), finding)
+                    )
+                    break
+    return count, failures
+
+
+def _tried(oracle: Oracle, arrays: Leaves) -> list[tuple[Leaves, Leaves]]:
+    """The arguments, with the evaluator's results if there are several ops; nothing if they are unfit."""
+    arrays = list(map(without_subnormals, arrays))
+    try:
+        return [(arrays, [] if can_be_probed(oracle) else oracle.noisy(arrays, Spoiling(is_edge_case=True)))]
+    except TranslateError:
+        return []

@@ -1,0 +1,114 @@
+"""Before anything is blamed, a second source must bear out the reference."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.diagnostics import TranslateError
+from ..core.shared_options import ToleranceOptions
+from ..execution.sources import OtherSource, OtherSources
+from ..execution.trials import Verdict
+from ..lowering import target_of
+from ..tensors import Comparison
+from ..tensors.comparison.elements import wrong_signature
+from ..tensors.dtypes import Arrays
+from .judge import Criteria, Rounding, judge
+from .truth.choices import has_choice
+from .truth.leeway import open_results
+from .truth.oracle import Oracle
+
+DISPUTE = "the sources of true values disagree, so no one is blamed"
+
+
+class Review(NamedTuple):
+    confirmed_by: str = ""
+    """The source that agrees with the reference. Empty if none does, or none could run the module."""
+    objection: str = ""
+    """Why no one is to be blamed; empty if the blame stands."""
+
+    @property
+    def is_dispute(self) -> bool:
+        return self.objection.startswith(DISPUTE)
+
+    def applied_to(self, verdict: Verdict) -> Verdict:
+        skipped = verdict._replace(
+            status="SKIPPED", message=self.objection, comparison=Comparison(), ulps=None
+        )
+        return skipped if self.objection else verdict
+
+
+def review_mismatch(
+    sources: OtherSources,
+    oracle: Oracle,
+    arrays: Arrays,
+    criteria: Criteria,
+    found: Arrays | None = None,
+    *,
+    only_quick: bool = False,
+) -> Review:
+    """Say whether results that do not meet the criteria are surely wrong."""
+    if (
+        found is not None
+        and oracle.subject is None
+        and (reason := _why_open(oracle, arrays, criteria, found))
+    ):
+        return Review(objection=reason)
+
+    def problem(_: OtherSource, results: Arrays) -> str:
+        return judge(results, criteria, ToleranceOptions()).verdict.comparison.problem
+
+    return _asked(_true_values(sources, oracle, arrays, only_quick), problem)
+
+
+def review_ruin(sources: OtherSources, oracle: Oracle, arrays: Arrays, rounding: Rounding) -> Review:
+    """Say whether it is surely the program's own types that take its results far from the true ones."""
+
+    def problem(source: OtherSource, results: Arrays) -> str:
+        if Rounding(rounding.truth, results).noise_dominates:
+            return "it gives other results in wider floats too"
+        own = sources.results(source, oracle.module, arrays)
+        is_ruined = own is None or Rounding(rounding.truth, own).noise_dominates
+        return "" if is_ruined else "it gets near them in the program's own types"
+
+    return _asked(_true_values(sources, oracle, arrays), problem)
+
+
+def _true_values(
+    sources: OtherSources, oracle: Oracle, arrays: Arrays, only_quick: bool = False
+) -> Iterator[tuple[OtherSource, Arrays]]:
+    for source in sources.for_module(oracle.module, only_quick=only_quick):
+        attempts = (sources.results(source, module, arrays) for module in oracle.forms_for_truth())
+        if (results := next((own for own in attempts if own is not None), None)) is not None:
+            yield source, results
+
+
+def _asked(
+    answers: Iterator[tuple[OtherSource, Arrays]], problem_of: Callable[[OtherSource, Arrays], str]
+) -> Review:
+    review = Review()
+    for source, results in answers:
+        if not (problem := problem_of(source, results)):
+            return Review(source.title)
+        review = Review(
+            objection=f"{DISPUTE}: {source.title} does not give the reference's results ({problem})"
+        )
+        if not source.is_a_compiler:
+            break
+    return review
+
+
+def _why_open(oracle: Oracle, arrays: Arrays, criteria: Criteria, found: Arrays) -> str:
+    """Why several ops may give `found`: it is wrong only in what follows from a result that is open."""
+    if any(has_choice(op) and target_of(op) for op in oracle.ops):
+        return "it holds an approximate top-k, which may give other results; --by=op judges each op"
+    try:
+        masks, op_name = open_results(oracle, arrays, is_edge_case=False)
+    except TranslateError:
+        return ""
+    if not op_name or wrong_signature(found, criteria.values):
+        return ""
+    mended = list(map(np.where, masks, criteria.values, found))
+    before, after = (judge(own, criteria, ToleranceOptions()).verdict.failed for own in (found, mended))
+    reason = f"it differs only where the spec leaves the result of '{op_name}' open; --by=op judges each op"
+    return reason if before and not after else ""
