@@ -22,10 +22,10 @@ def main():
         ]
         checking, running = measure(
             [*TRANSLATE, "--check-model", *model, "-o", folder / "report"],
-            [*TRANSLATE, "--interpret", *model, f"--outputs={folder / 'out.npz'}"],
+            [*TRANSLATE, "--interpret", "--engine=xla", *model, f"--outputs={folder / 'out.npz'}"],
             runs=3,
         )
-        row("check distilgpt2 by layers on XLA; interpret it", checking.seconds, running.seconds, 6)
+        row("check distilgpt2 by layers on XLA; interpret it on XLA", checking.seconds, running.seconds, 3.5)
 
         checks = [
             check_real_model(model, fault, folder / "faults") for model in REAL_MODELS for fault in FAULTS

@@ -63,7 +63,7 @@ def main():
                 folder / "layers",
             ]
         )
-        row("memory to check the 7B Llama by layers; the budget", layers.peak_mib / 1024, 4, 1, "GiB")
+        row("memory to check the 7B Llama by layers; the budget", layers.peak_mib / 1024, 3, 1, "GiB")
 
 
 if __name__ == "__main__":

@@ -21,8 +21,10 @@ def main():
         run = [*TRANSLATE, "--interpret", "--seed=0", f"--outputs={name}/out.npz"]
         ours, reference = measure([*run, matmul], [*run, "--engine=reference", matmul], runs=3, warm_up=False)
         row("interpret a 256-cube matmul; on the reference engine", ours.seconds, reference.seconds, 0.1)
-        ours, baseline = measure([*run, resnet], bare("run", resnet, f"{name}/bare.npz"), runs=5)
-        row("interpret ResNet-50; bare JAX", ours.seconds, baseline.seconds, 1.5)
+        on_each = ([*run, f"--engine={engine}", resnet] for engine in ("spec", "xla"))
+        spec, xla, baseline = measure(*on_each, bare("run", resnet, f"{name}/bare.npz"), runs=5)
+        row("interpret ResNet-50 on XLA; bare JAX", xla.seconds, baseline.seconds, 1.5)
+        row("interpret ResNet-50 on spec; on XLA", spec.seconds, xla.seconds, 1.2)
 
 
 if __name__ == "__main__":

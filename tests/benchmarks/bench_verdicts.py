@@ -12,10 +12,17 @@ def main():
         folder, resnet = Path(name), corpus() / "models/resnet50.mlir"
         checking, running = measure(
             [*TRANSLATE, "--check-ops", resnet, "-o", folder / "resnet"],
-            [*TRANSLATE, "--interpret", resnet, "--seed=0", f"--outputs={folder / 'out.npz'}"],
+            [
+                *TRANSLATE,
+                "--interpret",
+                "--engine=xla",
+                resnet,
+                "--seed=0",
+                f"--outputs={folder / 'out.npz'}",
+            ],
             runs=3,
         )
-        row("check ResNet-50 on XLA; interpret it", checking.seconds, running.seconds, 8)
+        row("check ResNet-50 on XLA; interpret it on XLA", checking.seconds, running.seconds, 4)
 
         sys.path.append(str(HERE.parent))
         from kernels.planted import KERNELS, check

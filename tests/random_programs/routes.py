@@ -19,6 +19,7 @@ def _translated(source, *names, **options):
 
 ROUTES = {
     "reference": ("reference", lambda program: program.text),
+    "spec": ("spec", lambda program: program.text),
     "xla": ("xla", lambda program: program.text),
     "canonicalize": ("auto", lambda program: _translated(program.text, "canonicalize").data),
     "inline": ("auto", lambda program: _translated(program.text, "legalize", inline=True).data),

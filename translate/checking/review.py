@@ -1,6 +1,7 @@
 """Before anything is blamed, a second source must bear out the reference."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,11 @@ from ..tensors.dtypes import Arrays
 from .judge import Criteria, Rounding, judge
 from .truth.choices import has_choice
 from .truth.leeway import open_results
+from .truth.liberties import Drifting, is_long_sum
 from .truth.oracle import Oracle
 
 DISPUTE = "the sources of true values disagree, so no one is blamed"
+_BY_OP = "; --by=op judges each op"
 
 
 class Review(NamedTuple):
@@ -48,11 +51,7 @@ def review_mismatch(
     only_quick: bool = False,
 ) -> Review:
     """Say whether results that do not meet the criteria are surely wrong."""
-    if (
-        found is not None
-        and oracle.subject is None
-        and (reason := _why_open(oracle, arrays, criteria, found))
-    ):
+    if found is not None and (reason := why_excused(oracle, arrays, criteria, found)):
         return Review(objection=reason)
 
     def problem(_: OtherSource, results: Arrays) -> str:
@@ -98,17 +97,24 @@ def _asked(
     return review
 
 
-def _why_open(oracle: Oracle, arrays: Arrays, criteria: Criteria, found: Arrays) -> str:
-    """Why several ops may give `found`: it is wrong only in what follows from a result that is open."""
+def why_excused(oracle: Oracle, arrays: Arrays, criteria: Criteria, found: Arrays) -> str:
+    """Why several ops may give `found`, though rounding does not explain it; empty if they may not."""
+    if (rounding := criteria.rounding) is None or oracle.subject or wrong_signature(found, criteria.values):
+        return ""
+
+    def fails(results: Arrays, against: Criteria = criteria) -> bool:
+        return judge(results, against, ToleranceOptions()).verdict.failed
+
+    if not fails(found):
+        return ""
     if any(has_choice(op) and target_of(op) for op in oracle.ops):
-        return "it holds an approximate top-k, which may give other results; --by=op judges each op"
-    try:
-        masks, op_name = open_results(oracle, arrays, is_edge_case=False)
-    except TranslateError:
-        return ""
-    if not op_name or wrong_signature(found, criteria.values):
-        return ""
-    mended = list(map(np.where, masks, criteria.values, found))
-    before, after = (judge(own, criteria, ToleranceOptions()).verdict.failed for own in (found, mended))
-    reason = f"it differs only where the spec leaves the result of '{op_name}' open; --by=op judges each op"
-    return reason if before and not after else ""
+        return f"it holds an approximate top-k, which may give other results{_BY_OP}"
+    with suppress(TranslateError):
+        masks, op_name = open_results(oracle, arrays, rounding.noisy, is_edge_case=False)
+        if op_name and not fails(list(map(np.where, masks, criteria.values, found))):
+            return f"it differs only where the spec leaves the result of '{op_name}' open{_BY_OP}"
+        if any(map(is_long_sum, oracle.ops)):
+            drifting = Rounding(rounding.truth, oracle.noisy(arrays, Drifting()))
+            if not fails(found, criteria._replace(rounding=drifting)):
+                return f"the order of a long sum, which the spec leaves open, can explain its error{_BY_OP}"
+    return ""

@@ -1,11 +1,12 @@
 """Runs a module op by op, and frees each value after its last use."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from jaxlib.mlir import ir
@@ -19,21 +20,23 @@ from ..ir import (
     error_at,
     functions_of,
     is_partitioned,
+    is_set,
     shape_of,
     string_attribute,
+    to_numpy,
     walk,
 )
 from ..program.dataflow import Block, Link, Node
 from ..program.graph import ProgramGraph
 from ..tensors import is_inexact
-from . import ops  # noqa: F401
-from .definitions import CannotEvaluateError, Definition, Kind, Op, Written, declared
+from .definitions import CannotEvaluateError, Definition, Kind, Written, declared
 from .network import Network
 from .numbers import Array, DType, convert, native, wider
 
-Watch: TypeAlias = Callable[[Op, Sequence[Any], list[Any]], list[Any]]
+T = TypeVar("T")
+Watch: TypeAlias = Callable[["Op", Sequence[Any], list[Any]], list[Any]]
 """Sees each op's operands and results, and gives the results to go on with."""
-Fallback: TypeAlias = Callable[[Op, Sequence[Any], str], list[Any]]
+Fallback: TypeAlias = Callable[["Op", Sequence[Any], str], list[Any]]
 """Runs an op elsewhere. It gets all the values that the op takes, and why the evaluator does not serve."""
 
 
@@ -109,7 +112,7 @@ class Evaluator:
 
         return network.run(run)
 
-    def last_op(self, arguments: Sequence[Array]) -> tuple[Op, list[Array]]:
+    def last_op(self, arguments: Sequence[Array]) -> tuple["Op", list[Array]]:
         """Run the entry up to its last op, and return that op with its operands."""
         body, values = self.graph_of(self.entry).body, dict[Link, Any]()
         *before, (last, _) = self.plan_of(body)
@@ -190,7 +193,7 @@ class Process:
             for link in freed:
                 del values[link]
 
-    def apply(self, op: Op, operands: Sequence[Any]) -> list[Any]:
+    def apply(self, op: "Op", operands: Sequence[Any]) -> list[Any]:
         """The results of one op."""
         self.ops_run += 1
         try:
@@ -210,21 +213,21 @@ class Process:
                 op.operation, f"the shapes of '{op.operation.name}' do not agree as it runs: {error}"
             ) from None
 
-    def by_definition(self, definition: Definition, op: Op, operands: Sequence[Any]) -> list[Any]:
+    def by_definition(self, definition: Definition, op: "Op", operands: Sequence[Any]) -> list[Any]:
         results = definition.function(op, *self._prepared(op, operands, definition.kind))
         results = results if isinstance(results, list) else [results]
         if definition.kind in ("arithmetic", "function"):
             return [op.rounded(result, index) for index, result in enumerate(results)]
         return [np.asarray(result) if isinstance(result, np.generic) else result for result in results]
 
-    def elsewhere(self, op: Op, operands: Sequence[Any], reason: str) -> list[Any]:
+    def elsewhere(self, op: "Op", operands: Sequence[Any], reason: str) -> list[Any]:
         """Have the fallback run an op."""
         if self.evaluator.fallback is None:
             raise error_at(op.operation, f"the evaluator cannot run this op: {reason}")
         captured = [op.values[link] for link in op.written.node.takes[len(operands) :]]
         return self.evaluator.fallback(op, [*operands, *captured], reason)
 
-    def _prepared(self, op: Op, operands: Sequence[Any], kind: Kind) -> Sequence[Any]:
+    def _prepared(self, op: "Op", operands: Sequence[Any], kind: Kind) -> Sequence[Any]:
         pairs = zip(operands, op.written.operand_dtypes, strict=True)
         if kind == "arithmetic":
             return [convert(operand, op.working(dtype)) for operand, dtype in pairs]
@@ -234,3 +237,99 @@ class Process:
         if kind == "move" and len({operand.dtype for operand in operands if is_inexact(operand.dtype)}) > 1:
             return [convert(operand, self.mode.held(dtype)) for operand, dtype in pairs]
         return operands
+
+
+@dataclass(slots=True)
+class Op:
+    """One run of one op: its attributes, its types and its regions."""
+
+    written: Written
+    process: Process
+    values: dict[Link, Any]
+    """The values of the function that it runs in, some of which its regions capture."""
+
+    @property
+    def operation(self) -> ir.Operation:
+        return self.written.operation
+
+    @property
+    def dtype(self) -> DType:
+        """The element type of its first result, as the program declares it."""
+        return self.written.dtypes[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The declared shape of its first result, with -1 for a dynamic size."""
+        return self.once(
+            "shape", lambda op: tuple(-1 if size is None else size for size in shape_of(op.results[0].type))
+        )
+
+    def working(self, dtype: DType | None = None) -> DType:
+        """The type in which this run computes values that are declared as `dtype`, or as its first result."""
+        return native(self.process.mode.held(self.dtype if dtype is None else dtype))
+
+    def rounded(self, value: Array, result: int = 0) -> Array:
+        """A value as this run holds one of the op's results."""
+        return convert(value, self.process.mode.held(self.written.dtypes[result]))
+
+    def once(self, key: Hashable, read: Callable[[ir.Operation], T]) -> T:
+        if key not in self.written.read:
+            self.written.read[key] = read(self.operation)
+        return cast(T, self.written.read[key])
+
+    def has(self, name: str) -> bool:
+        return name in self.operation.attributes
+
+    def integer(self, name: str, default: int = 0) -> int:
+        return self.once(
+            name, lambda op: ir.IntegerAttr(op.attributes[name]).value if self.has(name) else default
+        )
+
+    def integers(self, name: str, default: Sequence[Any] = ()) -> list[Any]:
+        """A list of integers or booleans, or a table of integers."""
+        written: list[Any] = self.once(name, lambda op: _listed(op.attributes.get(name)))
+        return list(written or default)
+
+    def flag(self, name: str) -> bool:
+        return self.once(
+            name, lambda op: is_set(op, name) or isinstance(op.attributes.get(name), ir.UnitAttr)
+        )
+
+    def choice(self, name: str) -> str:
+        """The value of an enum, such as `LT`; empty if the op has none."""
+        return self.once(name, lambda op: "".join(re.findall(r"(\w+)>$", str(op.attributes.get(name)))))
+
+    def numbers(self, name: str, kind: Callable[[ir.Attribute], Any]) -> Any:
+        """A structure of dimension numbers."""
+        return self.once(name, lambda op: kind(op.attributes[name]))
+
+    def run_region(self, index: int, *arguments: Any) -> list[Any]:
+        return self.process.run_block(self.written.node.regions[index], arguments, self.values)
+
+    def on_elements(self, index: int, *arguments: Array) -> list[Array]:
+        """Apply a region that takes scalars to each element of some arrays."""
+        block = self.written.node.regions[index]
+        arguments = tuple(np.broadcast_arrays(*arguments))
+        shape = arguments[0].shape
+        if self.process.evaluator.is_elementwise(block):
+            return [np.broadcast_to(result, shape) for result in self.run_region(index, *arguments)]
+        results = [np.empty(shape, self.process.mode.held(declared(link.type))) for link in block.returned]
+        for position in np.ndindex(shape):
+            scalars = self.run_region(index, *(argument[(*position, ...)] for argument in arguments))
+            for result, scalar in zip(results, scalars, strict=True):
+                result[position] = scalar
+        return results
+
+    def region_dtypes(self, index: int) -> list[DType]:
+        """The types in which this run holds a region's arguments."""
+        arguments = self.written.node.regions[index].arguments
+        return [
+            self.process.mode.held(dtype)
+            for dtype in self.once(index, lambda _: [declared(link.type) for link in arguments])
+        ]
+
+
+def _listed(attribute: Any) -> list[Any]:
+    if isinstance(attribute, ir.DenseElementsAttr):
+        return list(to_numpy(attribute).tolist())
+    return [] if attribute is None else list(attribute)

@@ -12,8 +12,7 @@ from ..core.diagnostics import TranslateError
 from ..core.limits import check_size
 from ..core.op_classes import RESHAPING
 from ..core.shared_options import BackendSettings
-from ..evaluator.definitions import Op
-from ..evaluator.evaluation import Evaluator
+from ..evaluator.evaluation import Evaluator, Op
 from ..evaluator.numbers import convert, wider
 from ..ir import CONSTANTS, Cutter, byte_size, copy_module, dtype_of, error_at, leaf_types, walk, working_on
 from ..lowering import (

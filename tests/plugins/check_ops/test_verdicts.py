@@ -152,12 +152,12 @@ def test_a_command_takes_options_and_reruns_from_a_moved_report(negate, tmp_path
 
 @pytest.mark.slow
 def test_another_reference(negate, tmp_path):
-    assert "is also the reference" in cli("--check-ops", negate, "-o", tmp_path / "r").err
+    assert "is also the reference" in cli("--check-ops", negate, "--backend=spec", "-o", tmp_path / "r").err
     done = cli("--check-ops", negate, "--reference=reference", "-o", tmp_path / "r")
     assert (done.err, read_report(tmp_path / "r").reference) == ("", "reference")
     (tmp_path / "echo.py").write_text("import shutil, sys; shutil.copy(*sys.argv[2:])")
     echo = f"--reference=command:{sys.executable} echo.py {{module}} {{inputs}} {{outputs}}"
-    assert "1 MISMATCH" in cli("--check-ops", negate, echo, "-o", "r", cwd=tmp_path).out
+    assert "no one is blamed" in cli("--check-ops", negate, echo, "-o", "r", cwd=tmp_path).out
 
 
 @pytest.mark.slow

@@ -6,18 +6,23 @@ import re
 import pytest
 
 from run_lines import run_lines
+from stablehlo_translate import Registry, translate
 from support import CORPUS, cli, corpus, needs_corpus
+
+REGISTRY = Registry()
+
+
+def is_too_new(path):
+    from jaxlib.mlir._mlir_libs import _stablehlo
+
+    is_old = _stablehlo.get_current_version().startswith("1.17.")
+    return is_old and path.stem in ("collective_reduce", "collective_broadcast")
 
 
 @pytest.mark.parametrize("path", corpus("stablehlo/interpret/*.mlir") + corpus("stablehlo/quantized/*.mlir"))
 def test_the_interpreters_suite(path, tmp_path):
-    from jaxlib.mlir._mlir_libs import _stablehlo
-
     text = path.read_text()
-    if path.stem in (
-        "collective_reduce",
-        "collective_broadcast",
-    ) and _stablehlo.get_current_version().startswith("1.17."):
+    if is_too_new(path):
         pytest.skip("it is newer than this engine")
     chunks = text.split("// -----")
     # With too few cores, processes that wait for each other time out.
@@ -40,13 +45,28 @@ def processes(chunk):
     return programs[1].count("@") if programs else 0
 
 
+@pytest.mark.parametrize("path", corpus("stablehlo/interpret/*.mlir") + corpus("stablehlo/quantized/*.mlir"))
+def test_the_interpreters_suite_on_the_evaluator(path, tmp_path):
+    if is_too_new(path) or path.stem == "api_input_arguments":
+        pytest.skip("it is newer than this engine, or is about the command's flags")
+    translate(
+        path,
+        "interpret",
+        engine="spec",
+        split_input_file="// -----",
+        probe_output_dir=tmp_path,
+        registry=REGISTRY,
+    )
+
+
 @needs_corpus
-def test_the_programs_exported_from_jax(tmp_path):
+@pytest.mark.parametrize("engine", ["auto", "spec"])
+def test_the_programs_exported_from_jax(tmp_path, engine):
     enabled = [
         path
         for path in (CORPUS / "stablehlo/testdata").iterdir()
         if re.search("// RUN: .*--interpret", path.read_text())
     ]
-    done = cli("--interpret", *enabled, "-o", tmp_path)
+    done = cli("--interpret", f"--engine={engine}", *enabled, "-o", tmp_path)
     assert done.returncode == 0, done.err
     assert len(os.listdir(tmp_path)) == len(enabled) > 500

@@ -85,9 +85,9 @@ def test_blobs_chlo_and_dynamic_shapes(engine, tmp_path):
     assert dict(np.load(tmp_path / "out"))["result0"].tolist() == [3, 6, 9]
 
 
-def test_auto_says_when_it_takes_xla():
+def test_auto_says_when_it_takes_the_evaluator():
     assert translate(matmul(8), "interpret", seed=0).diagnostics == ()
-    assert "running on XLA" in translate(matmul(96), "interpret", seed=0).diagnostics[0].message
+    assert "running on the spec engine" in translate(matmul(96), "interpret", seed=0).diagnostics[0].message
 
 
 def test_auto_does_not_sum_in_bf16_step_by_step():

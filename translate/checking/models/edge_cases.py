@@ -6,14 +6,16 @@ from functools import partial
 from typing import NamedTuple
 
 from ...core.diagnostics import TranslateError
+from ...core.shared_options import ToleranceOptions
 from ...execution.runner import Leaves
 from ...ir import byte_size, leaf_types
 from ...program.dataflow import Link
 from ...program.pieces import Piece
-from ...tensors import compare, without_subnormals
+from ...tensors import without_subnormals
+from ...tensors.dtypes import Arrays
 from ..inputs.edge_inputs import edge_inputs
 from ..inputs.probes import can_be_probed
-from ..judge import criteria_on_edge_case
+from ..judge import Criteria, criteria_on_edge_case, judge
 from ..truth.liberties import Spoiling
 from ..truth.oracle import Oracle
 from .pieces import Finding, PieceChecker
@@ -62,7 +64,7 @@ def run_edge_cases(
         )
         for (arrays, one_right_result), (verdict, found) in zip(cases, runs, strict=True):
             # The criteria take several runs, and most results plainly agree.
-            if found is not None and one_right_result and not compare(found, one_right_result).problem:
+            if found is not None and one_right_result and not _differs(found, one_right_result):
                 count += 1
                 continue
             criteria = partial(criteria_on_edge_case, oracle, arrays, edge_case)
@@ -84,3 +86,7 @@ def _tried(oracle: Oracle, arrays: Leaves) -> list[tuple[Leaves, Leaves]]:
         return [(arrays, [] if can_be_probed(oracle) else oracle.noisy(arrays, Spoiling(is_edge_case=True)))]
     except TranslateError:
         return []
+
+
+def _differs(found: Arrays, values: Arrays) -> bool:
+    return judge(found, Criteria(values), ToleranceOptions()).verdict.failed

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxlib.mlir import ir
 
-from ...evaluator.definitions import Op
+from ...evaluator.evaluation import Op
 from ...execution.runner import Leaves
 from ...ir import Cutter, attributes_of, create, with_shape
 from ...tensors import without_subnormals

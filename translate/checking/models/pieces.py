@@ -28,7 +28,7 @@ from ...tensors import Deviation, LazyTensor, without_subnormals
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
 from ..judge import Criteria, criteria_for, criteria_on_edge_case, judge
-from ..review import Review, review_mismatch
+from ..review import Review, review_mismatch, why_excused
 from ..truth.accuracy import bounds_of
 from ..truth.liberties import UnfitInputsError
 from ..truth.oracle import Oracle
@@ -196,6 +196,9 @@ class PieceChecker:
             judgement = (
                 judge(found, held._replace(noise_factor=factor), self._options) if factor > 1 else judgement
             )
+            if judgement.verdict.failed and can_run_whole(piece):
+                reason = why_excused(oracle, self.inputs_of(piece), held, found)
+                judgement = judgement._replace(verdict=Review(objection=reason).applied_to(judgement.verdict))
         self._note_error(oracle, judgement.verdict)
         status, message, comparison = judgement.verdict[:3]
         verdict = verdict._replace(status=status, message=message or comparison.excuse, comparison=comparison)

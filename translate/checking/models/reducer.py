@@ -49,20 +49,17 @@ class Reducer:
             and self._backend.last_phase != "compile"
         ):
             checker, finding = self._whole(graph, inputs)
-            # A large program is reviewed only once it is small.
-            if (review := checker.review(finding, self._sources, only_quick=True)).is_dispute:
-                return checker, finding._replace(verdict=review.applied_to(finding.verdict))
         if finding.verdict.failed:
-            self._call.report(f"{len(graph.body.ops)} ops give {finding.verdict.status}; shrinking")
-            self._improved(checker, finding)
-        # A layer may be wrong though its fault hardly reaches the results, as --check-model says too.
+            finding = self._begin(
+                checker, finding, f"{len(graph.body.ops)} ops give {finding.verdict.status}; shrinking"
+            )
+        # A layer may be wrong though the whole model passes, as --check-model says too.
         layers = divide(graph, "layer")
         for name, nodes in layers if len(layers) > 1 else ():
             self._on_trial()
             verdict = (of_layer := checker.check(nodes)).verdict
             if verdict.status == finding.verdict.status if finding.verdict.failed else verdict.failed:
-                self._call.report(as_text(f"starting from '{name}', which fails alone"))
-                self._improved(checker, finding := of_layer)
+                finding = self._begin(checker, of_layer, f"starting from '{name}', which fails alone")
                 break
         if not finding.verdict.failed:
             return checker, finding
@@ -75,6 +72,14 @@ class Reducer:
         if review.objection:
             self._keep(checker, finding)
         return checker, finding
+
+    def _begin(self, checker: PieceChecker, finding: Finding, note: str) -> Finding:
+        """Keep a failure, unless it is in dispute. A large one is reviewed only once it has become small."""
+        if (review := checker.review(finding, self._sources, only_quick=True)).is_dispute:
+            return finding._replace(verdict=review.applied_to(finding.verdict))
+        self._call.report(as_text(note))
+        self._improved(checker, finding)
+        return finding
 
     def _whole(
         self, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None

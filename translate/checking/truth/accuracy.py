@@ -93,10 +93,15 @@ def sum_error(subject: Subject, dtype: np.dtype[Any]) -> float:
     return (4 + math.sqrt(subject.terms)) * _wide_epsilon(dtype)
 
 
+def sum_drift(subject: Subject, dtype: np.dtype[Any]) -> float:
+    """The relative error of a sum whose terms have one sign, and all round the same way."""
+    return subject.terms / 4 * _wide_epsilon(dtype)
+
+
 def sum_tolerance(subject: Subject, dtype: np.dtype[Any], sizes: NDArray[Any]) -> Tolerance:
     """The tolerance for a sum. `sizes` has the sum of the magnitudes of each element's terms."""
-    # Terms of one sign can all round the same way, and each can underflow.
-    rtol = epsilon(dtype) + subject.terms / 4 * _wide_epsilon(dtype)
+    rtol = epsilon(dtype) + sum_drift(subject, dtype)
+    # Each term can underflow.
     atol = underflow_tolerance(dtype) * (subject.terms if float_limits(dtype).minexp < -100 else 1)
     return Tolerance(rtol, atol, sum_error(subject, dtype), sizes)
 

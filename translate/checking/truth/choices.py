@@ -63,7 +63,7 @@ def _top_k(
         chosen_keys, best_keys = (_keys_of(own, entries, keys[row].tolist()) for own in (chosen, best))
         if best_keys is None or chosen_keys is None:
             return exact
-        is_falling = best_keys[:1] >= best_keys[-1:] and best_keys[:1] >= [np.median(keys[row])]
+        is_falling = best_keys[:1] >= best_keys[-1:] and best_keys[:1] >= [float(np.median(keys[row]))]
         if count is None and chosen_keys != sorted(chosen_keys, reverse=is_falling):
             return exact
         hits += (Counter(chosen_keys) & Counter(best_keys[:count])).total()

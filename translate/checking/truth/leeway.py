@@ -13,11 +13,11 @@ from .oracle import Expectation, Oracle
 
 
 def open_results(
-    oracle: Oracle, arrays: Arrays, *, is_edge_case: bool
+    oracle: Oracle, arrays: Arrays, noisy: Arrays, *, is_edge_case: bool
 ) -> tuple[list[NDArray[np.bool_]], str]:
     """Masks of the elements that follow from an open result, and the name of the first op that has one."""
     spoiled = oracle.noisy(arrays, spoiling := Spoiling(is_edge_case))
-    return list(map(_differs, spoiled, oracle.noisy(arrays))), spoiling.first_open
+    return list(map(_differs, spoiled, noisy)), spoiling.first_open
 
 
 def on_edge_case(oracle: Oracle, arrays: Arrays) -> Expectation:
@@ -25,8 +25,8 @@ def on_edge_case(oracle: Oracle, arrays: Arrays) -> Expectation:
 
     A norm is of no use here, since the values may be of any size.
     """
-    masks, _ = open_results(oracle, arrays, is_edge_case=True)
-    runs = [oracle.noisy(arrays), *(oracle.noisy(arrays, Shaking(sign)) for sign in (1, -1))]
+    runs = [oracle.noisy(arrays, Shaking(sign)) for sign in (0, 1, -1)]
+    masks, _ = open_results(oracle, arrays, runs[0], is_edge_case=True)
     values, tolerances = oracle.results(arrays), []
     with np.errstate(all="ignore"):
         for index, (value, is_open) in enumerate(zip(values, masks, strict=True)):

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _stablehlo
 from numpy.typing import NDArray
 
 from ...core.diagnostics import TranslateError
 from ...core.op_classes import CONTROL_FLOW
-from ...evaluator.definitions import Op
+from ...evaluator.evaluation import Op
 from ...evaluator.numbers import convert, native
 from ...evaluator.ops.indexing import scatter_targets
+from ...ir import dtype_of
 from ...tensors.comparison.tolerances import relative_tolerance, underflow_tolerance
 from ...tensors.dtypes import Arrays, float_limits, is_inexact, kind_of, ulp_at, widened, without_subnormals
 from ..inputs.constraints import constraints_of
@@ -94,9 +96,41 @@ class Shaking:
         subject = watched(op, results)
         if subject is None or not _rounds(subject, op):
             return results
-        step = accuracy.epsilon(op.dtype) * (1 if accuracy.is_narrow(op.dtype) else _SHAKE) * self.sign
-        value = convert(results[0], native(op.dtype))
-        return [op.rounded(value * (1 + step * self.random.choice([-1, 1], value.shape))), *results[1:]]
+        step = accuracy.epsilon(op.dtype) * (1 if accuracy.is_narrow(op.dtype) else _SHAKE)
+        return (
+            _moved(op, results, self.sign * max(step, _drift(subject)), self.random) if self.sign else results
+        )
+
+
+@dataclass
+class Drifting:
+    """Moves the result of each long sum as far as adding its terms one by one can."""
+
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def __call__(self, op: Op, operands: Sequence[Any], results: list[Any]) -> list[Any]:
+        subject = watched(op, results)
+        return _moved(op, results, _drift(subject), self.random) if subject and _drift(subject) else results
+
+
+def is_long_sum(op: ir.Operation) -> bool:
+    return bool(len(op.results) and len(op.operands) and _drift(Subject(op, [], [])))
+
+
+def _drift(subject: Subject) -> float:
+    """The relative error of a sum whose terms all round the same way, if that is more than a function's."""
+    if (
+        subject.kind != "sum"
+        or subject.name == "scatter"
+        or not is_inexact(dtype := dtype_of(subject.op.result.type))
+    ):
+        return 0.0
+    return drift if (drift := accuracy.sum_drift(subject, dtype)) > relative_tolerance(dtype) else 0.0
+
+
+def _moved(op: Op, results: list[Any], share: float, random: np.random.Generator) -> list[Any]:
+    value = convert(results[0], native(op.dtype))
+    return [op.rounded(value * (1 + share * random.choice([-1, 1], value.shape))), *results[1:]]
 
 
 @dataclass

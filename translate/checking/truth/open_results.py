@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...evaluator.definitions import Op
+from ...evaluator.evaluation import Op
 from ...evaluator.ops.indexing import scatter_targets
 from ...evaluator.ops.sorting import comes_first
 from ...tensors.dtypes import Arrays, float_limits, integer_range, is_inexact, kind_of, widened

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from ...core.diagnostics import TranslateError
 from ...core.shared_options import DotPrecision
-from ...evaluator.definitions import Op
-from ...evaluator.evaluation import OWN_TYPES, WIDE, Evaluator, Mode, Watch
+from ...evaluator.evaluation import OWN_TYPES, WIDE, Evaluator, Mode, Op, Watch
 from ...evaluator.numbers import convert
 from ...execution.boundary import argument_types, result_types
 from ...execution.capabilities import why_not_alone
@@ -22,7 +21,7 @@ from ...execution.runner import Runner
 from ...execution.spec import Reference
 from ...ir import Cutter, constant_value, copy_module, dtype_of, ops_in, to_numpy, verify, walk, working_on
 from ...lowering.types.wide_floats import wider_type
-from ...tensors import Tolerance
+from ...tensors import Tolerance, widened
 from ...tensors.comparison.tolerances import ALL_OPEN, general_tolerance, underflow_tolerance
 from ...tensors.dtypes import Arrays, is_inexact, kind_of
 from . import accuracy
@@ -57,7 +56,8 @@ class Oracle:
         precision: DotPrecision = "f32",
         ulps: float | None = None,
     ) -> None:
-        self.module, self.ulps = module, ulps
+        self.module = module
+        self.ulps = ulps
         self._runner, self._key, self._precision = runner, key, precision
         self._reference = runner if isinstance(runner, Reference) else Reference(runner.backend)
         self._asks_evaluator = isinstance(runner, Reference) and runner.is_evaluator
@@ -131,6 +131,10 @@ class Oracle:
             if self._asks_evaluator or isinstance(error, UnfitInputsError):
                 raise
             return self._run("plain", partial(copy_module, self.module), arrays)
+        if not self._asks_evaluator:
+            # Where another reference differs from the evaluator, that must not pass for noise.
+            ours = _as_types(self._evaluator.run(arrays, WIDE), result_types(self.module))
+            results = list(map(_moved, results, ours, self.results(arrays)))
         return [np.asarray(result, order="C") for result in results]
 
     @property
@@ -271,6 +275,15 @@ def _as_types(arrays: Arrays, types: Sequence[ir.Type]) -> list[NDArray[Any]]:
             np.asarray(convert(array, dtype_of(type_)), order="C")
             for array, type_ in zip(arrays, types, strict=True)
         ]
+
+
+def _moved(noisy: NDArray[Any], origin: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
+    """Values that lie as far from `target` as `noisy` does from `origin`."""
+    if not is_inexact(noisy.dtype):
+        return np.where(noisy == origin, target, noisy)
+    with np.errstate(all="ignore"):
+        noise = np.where((noisy == origin) | np.isnan(origin), 0, widened(noisy) - widened(origin))
+        return convert(widened(target) + noise, noisy.dtype)
 
 
 def _except(tolerance: Tolerance, is_open: NDArray[np.bool_]) -> Tolerance:

@@ -8,7 +8,7 @@ from typing import Literal
 from jaxlib.mlir import ir
 
 from ...core.op_classes import PREPARING
-from ...evaluator.definitions import Op
+from ...evaluator.evaluation import Op
 from ...ir import (
     CONSTANTS,
     CONTRACTIONS,

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.shared_options import DotPrecision
-from ...evaluator.definitions import Op
-from ...evaluator.evaluation import Mode
+from ...evaluator.evaluation import Mode, Op
 from ...evaluator.numbers import convert, native
 from ...tensors import Tolerance
 from ...tensors.dtypes import Arrays, float_limits, kind_of

@@ -1,15 +1,14 @@
 """Elementwise ops whose results are exact, or rounded once."""
 
-import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from jaxlib.mlir import ir
 
-from ...ir import is_resource, raw_bytes, to_numpy
-from ..definitions import DEFINITIONS, CannotEvaluateError, Kind, Op, defines, elementwise
+from ...ir import is_resource, to_numpy
+from ..definitions import DEFINITIONS, CannotEvaluateError, Kind, defines, elementwise
+from ..evaluation import Op
 from ..numbers import Array, convert, native, total_order, with_precision
 
 _AS_IN_NUMPY: dict[str, Callable[..., Any]] = {
@@ -133,13 +132,6 @@ def reduce_precision(op: Op, operand: Array) -> Array:
 @elementwise("constant chlo.constant arith.constant", "own")
 def constant(op: Op) -> Array:
     value = op.operation.attributes["value"]
-    if op.written.is_tf32[0]:
-        # Its 19 bits are the first of an f32.
-        elements = np.frombuffer(raw_bytes(value), np.uint8).reshape(
-            1 if ir.DenseElementsAttr(value).is_splat else math.prod(op.shape), -1
-        )
-        bits = elements.astype(np.uint32) @ (np.uint32(256) ** np.arange(elements.shape[1], dtype=np.uint32))
-        return np.resize((bits << 13).view(np.float32), op.shape)
     # A weight that stays in its file must not be kept.
     return to_numpy(value) if is_resource(value) else op.once("value", lambda _: to_numpy(value))
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..definitions import Op, elementwise
+from ..definitions import elementwise
+from ..evaluation import Op
 from ..numbers import Array, bits_of, convert, num_bits
 from .arithmetic import as_in_numpy
 

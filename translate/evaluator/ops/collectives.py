@@ -10,7 +10,8 @@ from jaxlib.mlir._mlir_libs import _stablehlo
 
 from ...ir import DeviceGrid, dtype_of, error_at, result_tensors
 from ...ir.ops.devices import device_groups
-from ..definitions import Op, defines
+from ..definitions import defines
+from ..evaluation import Op
 from ..numbers import Array, convert
 
 

@@ -10,7 +10,8 @@ from jaxlib.mlir._mlir_libs import _chlo, _stablehlo
 from ...ir import string_attribute
 from ...ir.ops.contractions import algorithm_of
 from ...tensors import kind_of
-from ..definitions import Op, defines
+from ..definitions import defines
+from ..evaluation import Op
 from ..numbers import Array, DType, convert, native, num_bits, wider, with_precision
 from .movement import padded
 from .reductions import windows

@@ -9,7 +9,8 @@ from jaxlib.mlir import ir
 
 from ...core.diagnostics import TranslateError
 from ...ir import callee_name, error_at, string_attribute
-from ..definitions import CannotEvaluateError, Op, defines
+from ..definitions import CannotEvaluateError, defines
+from ..evaluation import Op
 from ..numbers import Array
 
 _LONG_LOOP_ITERATIONS, _LONG_LOOP_OPS = 2_000, 100_000

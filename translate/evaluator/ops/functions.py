@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from ..definitions import Op, elementwise
+from ..definitions import elementwise
+from ..evaluation import Op
 from ..numbers import Array
 from .arithmetic import as_in_numpy, complex_
 

@@ -8,7 +8,8 @@ from jaxlib.mlir._mlir_libs import _stablehlo
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...tensors import kind_of
-from ..definitions import Op, defines
+from ..definitions import defines
+from ..evaluation import Op
 from ..numbers import Array, convert, native
 from .reductions import simple_combiner, windows_of
 

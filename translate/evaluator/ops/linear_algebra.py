@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxlib.mlir import ir
 
-from ..definitions import Op, defines
+from ..definitions import defines
+from ..evaluation import Op
 from ..numbers import Array
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from jaxlib.mlir import ir
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..definitions import Op, declared, defines
+from ..definitions import declared, defines
+from ..evaluation import Op
 from ..numbers import Array, DType, convert, native, sliced, wider
 from .movement import padded
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..definitions import Op, defines
+from ..definitions import defines
+from ..evaluation import Op
 from ..numbers import Array, convert, native, total_order
 
 
