@@ -6,7 +6,15 @@ from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _stablehlo
 
 from ..core.op_classes import COLLECTIVES, PER_DEVICE
-from ..ir import devices_needed, has_side_effects, string_attribute, version_numbers, walk
+from ..ir import (
+    devices_needed,
+    entry_function,
+    has_side_effects,
+    signature_of,
+    string_attribute,
+    version_numbers,
+    walk,
+)
 
 _SUPPORTED = """
     abs add after_all and atan2 bitcast_convert broadcast_in_dim case cbrt ceil clamp compare complex
@@ -44,6 +52,9 @@ def why_not_alone(module: ir.Module) -> str:
     ops = walk(module.operation)
     if effect := next(filter(has_side_effects, ops), None):
         return f"it has side effects ('{string_attribute(effect, 'call_target_name') or effect.name}')"
+    signature = signature_of(entry_function(module))
+    if any("stablehlo.future" in str(type_) for type_ in (*signature.inputs, *signature.results)):
+        return "it is only one half of an asynchronous op"
     is_per_device = any(op.name in PER_DEVICE for op in ops)
     if (
         is_per_device

@@ -111,3 +111,13 @@ def _storage_name(type_: ir.Type) -> str:
     name = element_type_name(type_)
     quantized = _QUANTIZED.match(name)
     return quantized[1] if quantized else name
+
+
+def bounded_shape(type_: ir.Type) -> list[int | None]:
+    """A type's shape, with its bound in the place of each dynamic size that has one."""
+    bounds = re.search(r"bounds<([^>]*)>", str(type_)) if None in (shape := shape_of(type_)) else None
+    written = bounds[1].split(", ") if bounds else ["?"] * len(shape)
+    return [
+        int(bound) if size is None and bound != "?" else size
+        for size, bound in zip(shape, written, strict=True)
+    ]

@@ -18,6 +18,10 @@ class ContextCache:
         self._contexts: dict[Hashable, ir.Context] = {}
         self._bytes_seen = 0
 
+    def __reduce__(self) -> tuple[type["ContextCache"], tuple[()]]:
+        """A worker starts with an empty one."""
+        return ContextCache, ()
+
     def context_for(self, source: Source, key: Hashable, make: Callable[[], "ir.Context"]) -> "ir.Context":
         size = source.size
         # A context renames a resource whose name it has seen, and outputs must not depend on their turn.

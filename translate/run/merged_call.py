@@ -13,6 +13,7 @@ from ..core.diagnostics import Diagnostic, TranslateError, UsageError
 from ..core.events import Activity
 from ..core.source import Program, Source
 from ..core.translation import resolve
+from .context_cache import ContextCache
 from .outputs import replacing_folder
 from .overwrites import why_not_replaceable
 from .pipeline import Pipeline, data_as_source, load_program
@@ -39,7 +40,7 @@ class MergingCall(FolderCall):
         self.sources, self.failures = sources, []
         self.scratch = Path(tempfile.mkdtemp(dir=staging))
         reading = Plan(plan.registry, (), {"allow_unregistered_dialect": True})
-        self._read_bundle = partial(load_program, reading)
+        self._read_bundle = partial(load_program, reading, contexts=ContextCache())
         self._plan, self._pipeline, self._staging, self._crashed = plan, pipeline, staging, crashed
 
     def run(self) -> Source | None:

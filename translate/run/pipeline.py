@@ -11,6 +11,7 @@ from ..core.diagnostics import Diagnostic, TranslateError, UsageError
 from ..core.events import Event
 from ..core.source import Program, Source
 from ..core.translation import Translation, resolve
+from .context_cache import ContextCache
 from .plan import Plan, Stage
 from .readers import ParsingCall, Readers
 from .reporter import Reporter
@@ -97,11 +98,11 @@ def _program_as_source(program: Program) -> Source:
     return Source(program.name, content=to_bytecode(program.module), part=program.part)
 
 
-def load_program(plan: Plan, start: Source) -> Program:
+def load_program(plan: Plan, start: Source, contexts: ContextCache | None = None) -> Program:
     """Read a source in this process, and run a chain that gives a program."""
     events: list[Event] = []
     reporter = Reporter(plan, events.append)
-    pipeline = Pipeline(Readers(plan, reporter))
+    pipeline = Pipeline(Readers(plan, reporter, contexts))
     try:
         with reporter.blaming(None):
             program = pipeline.as_program(pipeline.chain(start, plan.stages), as_stored=False)

@@ -73,9 +73,9 @@ class Blame:
                 )
                 if self._stands(checker, *span) if span else self._is_confirmed(checker, finding):
                     return True
+                # The model's own values were judged, so its verdict stands.
+                self._tell(as_text(f"on the edge case '{checker.edge_case}', {self.reviews.pop().objection}"))
                 del step.edge_failures[0]
-                if self.reviews[-1].is_dispute:
-                    step.excuse(self.reviews[-1])
         return False
 
     def _failing_steps(

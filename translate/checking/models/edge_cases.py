@@ -1,14 +1,18 @@
 """Runs a piece of a model on edge cases."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from jaxlib.mlir import ir
+
+from ...core.contributions import CustomCall
 from ...core.diagnostics import TranslateError
 from ...core.shared_options import ToleranceOptions
 from ...execution.runner import Leaves
 from ...ir import byte_size, leaf_types
+from ...lowering import meaning_of, target_of
 from ...program.dataflow import Link
 from ...program.pieces import Piece
 from ...tensors import without_subnormals
@@ -44,7 +48,9 @@ def run_edge_cases(
     `computed` are the values that earlier steps give, which matter most.
     """
     (oracle, text), base = checker.oracle_for(piece), checker.inputs_of(piece)
-    if oracle.is_random:
+    if oracle.is_random or any(
+        _may_assume_something(op, checker.reference.backend.meanings) for op in oracle.ops
+    ):
         return 0, []
     owners = [link for link in piece.inputs for _ in leaf_types(link.type)]
     varied = [
@@ -90,3 +96,9 @@ def _tried(oracle: Oracle, arrays: Leaves) -> list[tuple[Leaves, Leaves]]:
 
 def _differs(found: Arrays, values: Arrays) -> bool:
     return judge(found, Criteria(values), ToleranceOptions()).verdict.failed
+
+
+def _may_assume_something(op: ir.Operation, meanings: Mapping[str, CustomCall]) -> bool:
+    """Whether an op is a custom call other than a marker, which gives the types that it takes."""
+    is_marker = list(op.results.types) == [operand.type for operand in op.operands]
+    return bool(target := target_of(op)) and not (is_marker and meaning_of(target, meanings))

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...tensors import deviation
 from ...tensors.comparison.tolerances import general_tolerance
 from ...tensors.dtypes import Arrays, is_inexact
 from . import accuracy
 from .liberties import Shaking, Spoiling
 from .oracle import Expectation, Oracle
+
+_CHAOS = 0.25
 
 
 def open_results(
@@ -28,12 +31,20 @@ def on_edge_case(oracle: Oracle, arrays: Arrays) -> Expectation:
     runs = [oracle.noisy(arrays, Shaking(sign)) for sign in (0, 1, -1)]
     masks, _ = open_results(oracle, arrays, runs[0], is_edge_case=True)
     values, tolerances = oracle.results(arrays), []
+    errors = (deviation(own, value) for run in runs for own, value in zip(run, values, strict=True))
+    # Where rounding grows without bound, runs that agree on an integer do so by chance.
+    is_chaotic = any(error.relative_error > _CHAOS for error in errors)
     with np.errstate(all="ignore"):
         for index, (value, is_open) in enumerate(zip(values, masks, strict=True)):
             general = general_tolerance(value, accumulates=True)
             widened = [accuracy.with_noise(general, value, run[index]) for run in runs]
             scales = [own.scale for own in widened if own.scale is not None]
-            scale = sum(scales, np.where(is_open, np.float32(np.inf), np.float32(0)))
+            scale = sum(
+                scales,
+                np.where(
+                    is_open | (is_chaotic and not is_inexact(value.dtype)), np.float32(np.inf), np.float32(0)
+                ),
+            )
             tolerances.append(general._replace(atol=max(own.atol for own in widened), scale=scale))
     return Expectation(values, tolerances)
 

@@ -26,10 +26,12 @@ from .choices import has_choice
 from .open_results import open_mask, tie_runs
 from .subjects import Subject, as_subject
 
-_MOST_OPS = 50_000
+_MOST_OPS = 20_000
 """How many ops a run may take in which a loop's bound may have become anything."""
 _SHAKE = 16
 """By how many steps of f32 or f64 an op's results are shaken. A narrow type's are shaken by one."""
+_NEED_FINITE_VALUES = ("fft", "cholesky", "triangular_solve", "batch_norm")
+"""Where a NaN spreads in these depends on the algorithm."""
 
 
 class UnfitInputsError(TranslateError):
@@ -155,6 +157,8 @@ class Spoiling:
         )
         if self.is_edge_case and _rounds(subject, op):
             is_open = is_open | _is_beyond_the_range(subject, operands, results[0])
+        if self.is_edge_case and subject.name.startswith(_NEED_FINITE_VALUES):
+            is_open = is_open | (not all(np.isfinite(own).all() for own in (*operands, *results)))
         if is_open.any():
             self.first_open = self.first_open or subject.op.name
             results = [np.where(is_open, _other_than(own), own) for own in results]

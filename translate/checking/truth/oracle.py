@@ -150,7 +150,8 @@ class Oracle:
         with working_on(self.module), np.errstate(all="ignore"):
             if self.is_random:
                 return Expectation(values, [ALL_OPEN] * len(values))
-            if (subject := self.subject) is None or not values or subject.name == "custom_call":
+            subject = self.subject
+            if subject is None or not values or not subject.has_rules:
                 return Expectation(values, self._by_noise(arrays, values))
             op, operands = self._evaluator.last_op(arrays)
             if subject.kind == "other" and subject.name != "fft":

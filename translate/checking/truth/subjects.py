@@ -8,6 +8,7 @@ from typing import Literal
 from jaxlib.mlir import ir
 
 from ...core.op_classes import PREPARING
+from ...evaluator.definitions import DEFINITIONS
 from ...evaluator.evaluation import Op
 from ...ir import (
     CONSTANTS,
@@ -120,6 +121,15 @@ class Subject:
         """Whether it is elementwise on floats, and commonly approximated."""
         return (self.kind == "function" or self.name in ("divide", "sqrt")) and is_inexact(
             dtype_of(self.op.results[0].type)
+        )
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether we know more of what it may give than its noise tells."""
+        is_complex = len(self.op.operands) and "complex" in str(self.op.operands[0].type)
+        is_plain = self.op.name in DEFINITIONS and self.name != "custom_call"
+        return self.kind != "other" or bool(
+            self.combiner or (is_plain and (is_complex or self.name in ("fft", "cholesky")))
         )
 
     @property

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import shape_of
+from ...ir import error_at, shape_of
+from ...ir.types import bounded_shape
 from ..definitions import defines
 from ..evaluation import Op
 from ..numbers import Array, sliced
@@ -115,6 +116,9 @@ def get_dimension_size(op: Op, operand: Array) -> Array:
 @defines("set_dimension_size")
 def set_dimension_size(op: Op, operand: Array, size: Array) -> Array:
     """A value of bounded size is held at its true size."""
+    bound = bounded_shape(op.operation.result.type)[op.integer("dimension")]
+    if not 0 <= int(size) <= (operand.shape[op.integer("dimension")] if bound is None else bound):
+        raise error_at(op.operation, f"the size {int(size)} is negative, or beyond the bound")
     none = [0] * operand.ndim
     change = [
         int(size) - own if axis == op.integer("dimension") else 0 for axis, own in enumerate(operand.shape)
