@@ -4,14 +4,36 @@ import textwrap
 import pytest
 from hypothesis import settings
 
-from support import NEGATE, needs_corpus
+from support import NEGATE, ROOT, needs_corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("fuzz", deadline=None, database=None, max_examples=20_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
+_DEPENDING_ON_JAXLIB = [
+    ROOT / "tests" / name
+    for name in (
+        "plugins/check_ops/test_true_values.py",
+        "plugins/custom_calls",
+        "plugins/hlo",
+        "plugins/interpret",
+        "plugins/legalize",
+        "plugins/passes",
+        "plugins/portable",
+        "plugins/readers",
+        "plugins/test_cases.py",
+        "plugins/test_identity.py",
+        "random_programs",
+        "released",
+        "zoo",
+    )
+]
+
+
 def pytest_itemcollected(item):
+    if any(map(item.path.is_relative_to, _DEPENDING_ON_JAXLIB)):
+        item.add_marker(pytest.mark.each_jaxlib)
     if needs_corpus.mark in item.iter_markers():
         item.add_marker(pytest.mark.slow)
 

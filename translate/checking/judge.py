@@ -31,7 +31,7 @@ from .truth.choices import Choice, choice_of
 from .truth.leeway import on_edge_case
 from .truth.oracle import Oracle
 
-NOISE_DOMINATES = "rounding or overflow in its own types ruins its results on any backend"
+_NOISE_DOMINATES = "rounding or overflow in its own types ruins its results on any backend"
 
 _TIMES_THE_NOISE = 3
 _TIMES_FAINT_NOISE, _MOST_FOR_FAINT_NOISE = 128, 1e-4
@@ -157,7 +157,7 @@ def judge(found: Arrays, criteria: Criteria, options: ToleranceOptions) -> Judge
     if rounding is None or criteria.tolerances is not None or options != ToleranceOptions():
         comparison = _compare_to_tolerances(found, criteria, options)
     elif rounding.noise_dominates:
-        return Judgement(Verdict("SKIPPED", NOISE_DOMINATES), figures)
+        return Judgement(Verdict("SKIPPED", _NOISE_DOMINATES), figures)
     else:
         comparison = _compare_to_noise(found, errors, rounding, 1)
         if comparison.problem and (factor := criteria.noise_factor) > 1:

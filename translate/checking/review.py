@@ -20,7 +20,7 @@ from .truth.leeway import open_results
 from .truth.liberties import Drifting, is_long_sum
 from .truth.oracle import Oracle
 
-DISPUTE = "the sources of true values disagree, so no one is blamed"
+_DISPUTE = "the sources of true values disagree, so no one is blamed"
 _BY_OP = "; --by=op judges each op"
 
 
@@ -29,14 +29,16 @@ class Review(NamedTuple):
     """The source that agrees with the reference. Empty if none does, or none could run the module."""
     objection: str = ""
     """Why no one is to be blamed; empty if the blame stands."""
-
-    @property
-    def is_dispute(self) -> bool:
-        return self.objection.startswith(DISPUTE)
+    is_dispute: bool = False
+    """Whether the objection is that a second source gives other results than the reference."""
 
     def applied_to(self, verdict: Verdict) -> Verdict:
         skipped = verdict._replace(
-            status="SKIPPED", message=self.objection, comparison=Comparison(), ulps=None
+            status="SKIPPED",
+            message=self.objection,
+            comparison=Comparison(),
+            ulps=None,
+            is_disputed=self.is_dispute,
         )
         return skipped if self.objection else verdict
 
@@ -90,7 +92,8 @@ def _asked(
         if not (problem := problem_of(source, results)):
             return Review(source.title)
         review = Review(
-            objection=f"{DISPUTE}: {source.title} does not give the reference's results ({problem})"
+            objection=f"{_DISPUTE}: {source.title} does not give the reference's results ({problem})",
+            is_dispute=True,
         )
         if not source.is_a_compiler:
             break

@@ -73,6 +73,7 @@ class Verdict(NamedTuple):
     timing: Timing | None = None
     ulps: float | None = None
     """For an elementwise function: its largest error, in units in the last place."""
+    is_disputed: bool = False
 
     @property
     def failed(self) -> bool:

@@ -160,9 +160,10 @@ class ParsingCall(SourceCall):
             if module := parse_lazily(source, lambda hollow: self._parse(hollow, self._new_context())):
                 self.context = module.context
                 return module
-        if is_first and cache and not self.options(Parsing).allow_unregistered_dialect:
+        if is_first and cache:
             names = tuple(dialect.name for dialect in self._dialects)
-            self.context = cache.context_for(source, names, lambda: self.context)
+            key = (names, self.options(Parsing).allow_unregistered_dialect)
+            self.context = cache.context_for(source, key, lambda: self.context)
         try:
             return self._parse(source, self.context)
         except TranslateError:

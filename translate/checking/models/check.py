@@ -24,7 +24,7 @@ from ..backend import BackendUnderTest
 from ..expected import in_types_of, read_expected, top_choices, who_is_at_fault
 from ..heading import new_check_report
 from ..inputs.arguments import inputs_for
-from ..judge import NOISE_DOMINATES, Criteria, Rounding, criteria_for, judge
+from ..judge import Criteria, Rounding, criteria_for, judge
 from ..review import review_ruin
 from .blame import Blame
 from .edge_cases import is_small, run_edge_cases
@@ -105,7 +105,7 @@ class ModelCheck:
             self.report.steps_in_a_row = status_number(in_a_row.verdict) if all_ran else report_pb2.UNKNOWN
         if not fits:
             finding, verdict = in_a_row._replace(figures=None), in_a_row.verdict
-            if verdict.message != NOISE_DOMINATES:
+            if not (verdict.status == "SKIPPED" and rounding.noise_dominates):
                 remark = "it does not fit in memory as a whole, so its steps were judged in a row"
                 status = "NOT_RUN" if verdict.status == "PASSED" else verdict.status
                 finding = finding._replace(

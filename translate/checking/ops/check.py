@@ -21,7 +21,6 @@ from ..backend import BackendUnderTest
 from ..bundles.samples import Occurrences
 from ..bundles.stored import Stored, gather_bundles, stored_in
 from ..heading import deciding_flags, new_check_report, note_own_reference, refuse_all_skipped
-from ..review import DISPUTE
 from .cases import CaseMaker
 from .folder import write_folder
 from .op_result import conclude, deciding_run, describe
@@ -68,7 +67,7 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
     report = new_check_report(call, trials)
     report.results.extend(results.values())
     report.reference_notes.extend(notes)
-    report.is_disputed = any(result.message.startswith(DISPUTE) for result in report.results)
+    report.is_disputed = any(result.is_disputed for result in report.results)
     functions = (result for result in report.results if result.HasField("max_ulps"))
     add_functions(report, ((result.op_name, result.element_type, result.max_ulps) for result in functions))
     fixed = mark_known(report.results, known)

@@ -7,14 +7,13 @@ from stablehlo_translate.schemas import bundle_pb2, report_pb2
 from ...reports import add_occurrence, as_text, has_failed
 from ...tensors import Comparison, merge_comparisons
 from ..bundles.stored import Stored
-from ..review import DISPUTE
 from .cases import Cases
 from .runs import Runs
 
 
 def deciding_run(runs: Runs) -> int:
     """Which run decides an op's result: the first failure, dispute or pass, or else the first run."""
-    ranks = [(not own.failed, not own.message.startswith(DISPUTE), own.status != "PASSED") for _, own in runs]
+    ranks = [(not own.failed, not own.is_disputed, own.status != "PASSED") for _, own in runs]
     return ranks.index(min(ranks))
 
 
@@ -38,6 +37,7 @@ def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
         message=as_text(verdict.message),
         cause_in_stderr=verdict.cause_in_stderr,
         phase=verdict.phase,
+        is_disputed=verdict.is_disputed,
         stderr=as_text(verdict.stderr),
         max_abs_error=comparison.max_abs_error,
         max_rel_error=comparison.max_rel_error,
