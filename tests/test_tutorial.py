@@ -17,8 +17,8 @@ def test_the_tutorial_works_as_it_is_written(tmp_path):
     printed = ""
     for language, code in blocks:
         if not language:
-            # What the block before it prints, but for the figures, which differ between machines.
-            shown, found = (re.sub(r"\d[\d.e+-]*| +", "", text) for text in (code, printed))
+            # What the block before it prints, but for the figures and paths, which differ between machines.
+            shown, found = (re.sub(r"\(\S+:\d+:\d+\)|\d[\d.e+-]*| +", "", text) for text in (code, printed))
             assert shown.rstrip() in found
             continue
         (tmp_path / "step").write_text(code)

@@ -80,7 +80,7 @@ from .core.translation import (
     resolve,
 )
 from .core.versions import install_command, package_versions
-from .run.outputs import write_file, writing_file
+from .run.side_files import write_file, writing_file
 from .workers import Outcome, cores, run_tasks
 
 # XLA logs each device that it finds unless this is set before jaxlib loads. JAX sets it the same way.

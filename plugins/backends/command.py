@@ -1,5 +1,7 @@
 """A backend that runs a command of the user's. The variant is the command, which is run with no shell."""
 
+import errno
+import os
 import re
 import shlex
 import shutil
@@ -65,7 +67,12 @@ def compile(compilation: Compilation) -> Executable:
                     if word == _OPTIONS
                     else [_PLACEHOLDER.sub(lambda match: str(paths[match[1]]), word)]
                 )
-            _run(words)
+            try:
+                _run(words)
+            except ProcessFailedError:
+                if not shutil.disk_usage(folder).free:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+                raise
             if arrays is None or last_phase(command) != "compare":
                 return []
             if not paths["outputs"].exists():

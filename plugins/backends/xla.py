@@ -35,6 +35,7 @@ from stablehlo_translate.ir import (
 from stablehlo_translate.lowering import (
     SAY_WHAT_IT_MEANS,
     constrain_shardings,
+    drop_shardings,
     inline_blobs,
     lower_quantized,
     lower_to_stablehlo,
@@ -43,7 +44,10 @@ from stablehlo_translate.lowering import (
     require_static,
     target_of,
 )
+from stablehlo_translate.lowering.shardings.ragged import ragged_groups
 from stablehlo_translate.tensors.dtypes import Arrays
+
+from .xla_bounds import Bounds
 
 _MOST_HOST_DEVICES = 256
 _NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv")} | {
@@ -62,8 +66,15 @@ def devices(platform: str) -> int:
 def compile(compilation: Compilation) -> Executable:
     module = compilation.module
     with adapting("preparing the program for XLA"):
+        if compilation.variant in ("", "cpu") and any(map(ragged_groups, walk(module.operation))):
+            compilation.report(
+                "XLA:CPU has no ragged_all_to_all, so the program ran as plain ops on one device"
+            )
+            make_runnable(module)
+            drop_shardings(module)
         was_quantized = _lower(module)
     require_static(module, allow_bounds=True)
+    bounds = Bounds(module)
     ops = _prepare(module)
     count = devices_needed(module)
     chosen = _devices(compilation.variant or "cpu", count)[:count]
@@ -93,7 +104,9 @@ def compile(compilation: Compilation) -> Executable:
 
     def load(arguments: Sequence[Arrays]) -> Callable[[], Any]:
         with adapting("handing the arguments to XLA"), jax.enable_x64(True):
-            given = jax.block_until_ready([placed(*copies) for copies in zip(*arguments, strict=True)])
+            given = jax.block_until_ready(
+                [placed(*copies) for copies in zip(*map(bounds.padded, arguments), strict=True)]
+            )
 
         def run() -> Any:
             results = loaded.execute_sharded(given).disassemble_into_single_device_arrays()
@@ -108,7 +121,10 @@ def compile(compilation: Compilation) -> Executable:
         try:
             with jax.enable_x64(True):
                 results = load(arguments)()
-                return [[np.asarray(shards[device]) for shards in results] for device in range(devices)]
+                return [
+                    bounds.trimmed([np.asarray(shards[device]) for shards in results])
+                    for device in range(devices)
+                ]
         except jax.errors.JaxRuntimeError as error:
             raise TranslateError(f"XLA failed to run the program: {without_stack(str(error))}") from None
 

@@ -16,7 +16,6 @@ class Version:
     def __init__(self, program: Program, entry: str | None, unnamed_weights: bool) -> None:
         self.program = program
         self.outline = Outline(program.module, entry, unnamed_weights=unnamed_weights)
-        self._layers: dict[Node, list[str]] = {}
 
     @cached_property
     def arguments(self) -> dict[Node, str]:
@@ -54,20 +53,33 @@ class Version:
 
     def layers(self, node: Node) -> list[str]:
         """The layers of the entry function that hold a node, call it, or use it as a constant."""
+        return self._layers.get(self._holder(node), [])
+
+    def _holder(self, node: Node) -> Node:
+        """The function that holds a node; or within the entry, the op of its own body that does."""
         while node.block.owner and node.block.owner is not self.outline.entry:
             node = node.block.owner
-        if node not in self._layers:
-            reached, seen = [node], {node}
-            for inner in reached:
-                if inner not in self._own_layers and inner is not self.outline.entry:
-                    owner = inner.block.owner
-                    is_inner = owner is not None and owner is not self.outline.entry
-                    onward = [owner] if owner and is_inner else dict.fromkeys(self._users[inner])
-                    reached += (outer for outer in onward if outer not in seen)
-                    seen.update(onward)
-            found = (self._own_layers.get(inner) for inner in reached)
-            self._layers[node] = list(dict.fromkeys(filter(None, found)))
-        return self._layers[node]
+        return node
+
+    @cached_property
+    def _layers(self) -> dict[Node, list[str]]:
+        """For each holder, the layers that reach it."""
+        needs: dict[Node, set[Node]] = defaultdict(set)
+        for source, users in self._users.items():
+            if (needed := self._holder(source)) not in self._own_layers and needed is not self.outline.entry:
+                for user in users:
+                    needs[self._holder(user)].add(needed)
+        members: dict[str, list[Node]] = defaultdict(list)
+        for node, name in self._own_layers.items():
+            members[name].append(node)
+        layers: dict[Node, list[str]] = defaultdict(list)
+        for name, reached in members.items():
+            seen = set(reached)
+            for node in reached:
+                layers[node] += [name] if name else []
+                reached += needs[node] - seen
+                seen |= needs[node]
+        return layers
 
     @cached_property
     def _users(self) -> dict[Node, list[Node]]:

@@ -21,6 +21,7 @@ from stablehlo_translate.ir import (
     shorten,
     store_argument_names,
 )
+from stablehlo_translate.ir.arguments import argument_numbers, store_argument_numbers
 from stablehlo_translate.lowering import prepare
 from stablehlo_translate.program.graph import ProgramGraph
 from stablehlo_translate.program.pieces import cut, divide
@@ -41,12 +42,17 @@ def extract(call: ProgramCall) -> Program:
     # First what other ops computed, and then the model's own arguments, in their order.
     order = {argument: index for index, argument in enumerate(graph.body.arguments)}
     inputs = sorted(piece.inputs, key=lambda link: order.get(link, -1))
-    module, names = graph.module_of(piece.nodes, inputs, piece.outputs), argument_names(graph.main)
+    module, names = (
+        graph.module_of(piece.nodes, inputs, piece.outputs, lazily=True),
+        argument_names(graph.main),
+    )
     main = entry_function(module)
     for argument, link in zip(body_of(main).arguments, inputs, strict=True):
         argument.set_location(link.source.values[0].location if link in order else ir.Location.unknown())
     own = {index: names[order[link]] for index, link in enumerate(inputs) if link in order}
     store_argument_names(main, {index: name for index, name in own.items() if name})
+    numbers = argument_numbers(graph.main)
+    store_argument_numbers(main, [numbers[order[link]] if link in order else None for link in inputs])
     return replace(call.program, module=module)
 
 
@@ -68,5 +74,5 @@ def list_layers(call: ProgramCall) -> str:
 
 
 def _graph_of(call: ProgramCall) -> ProgramGraph:
-    prepare(call, call.program)
+    prepare(call, call.program, lazily=True)
     return ProgramGraph.of(call.program.module, call.options(EntryOptions).entry)

@@ -8,6 +8,7 @@ import jaxlib._jax
 from jaxlib.mlir import ir
 
 from stablehlo_translate import Diagnostic, TranslateError
+from stablehlo_translate.core.limits import deep_stack
 from stablehlo_translate.ir import error_at, shorten, to_bytecode, walk
 
 HloModule: TypeAlias = Any
@@ -69,7 +70,8 @@ def to_stablehlo(serialized: bytes) -> bytes:
 def to_hlo(module: ir.Module, *, tuple_args: bool, return_tuple: bool, hint: str) -> HloModule:
     try:
         convert = _converters.mlir_module_to_xla_computation
-        return convert(to_bytecode(module), tuple_args, return_tuple).as_hlo_module()
+        with deep_stack():
+            return convert(to_bytecode(module), tuple_args, return_tuple).as_hlo_module()
     except RuntimeError as error:
         failure = converter_error(error, "XLA cannot export the program", hint)
     # XLA prints a named location without the position inside it.

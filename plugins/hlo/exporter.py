@@ -22,6 +22,7 @@ from stablehlo_translate.ir import (
     string_attribute,
     walk,
 )
+from stablehlo_translate.ir.arguments import is_renumbered
 from stablehlo_translate.lowering import inline_blobs, is_static, lower_dialects, lower_quantized, prepare
 
 from . import ExportOptions, ProtoOptions, TextOptions, engine
@@ -104,6 +105,9 @@ def make_exportable(call: ProgramCall) -> None:
     prepare(call, call.program, needs_weights=True, is_stored=True)
     if entry != "main":
         make_main(module, functions_of(module)[entry])
+    if is_renumbered(functions_of(module)["main"]):
+        message = "HLO cannot keep the arguments' original numbers, so keys such as arg0 will count its own"
+        call.report(message, "warning")
     ops = walk(module.operation)
     _refuse_oversize(ops)
     inline_blobs(ops)

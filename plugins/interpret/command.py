@@ -48,6 +48,7 @@ from stablehlo_translate.lowering import (
     widen_accumulators,
 )
 from stablehlo_translate.program.graph import ProgramGraph
+from stablehlo_translate.run.side_files import telling_of_side_files
 from stablehlo_translate.tensors import LazyTensor, fits, read_all, tensors_as_bytes
 from stablehlo_translate.tensors.dtypes import Arrays
 
@@ -111,7 +112,9 @@ def run(call: ProgramCall) -> str:
     results = _execute(call, main, arguments, backend, taps)
     _check_types(results, leaves)
     if options.outputs:
-        write_file(options.outputs, tensors_as_bytes("result", results))
+        # They are this run's output, and are wanted most when they are not the expected ones.
+        with telling_of_side_files(None):
+            write_file(options.outputs, tensors_as_bytes("result", results))
     if expected is not None:
         check_expected(call, results, expected, untouched, arguments)
     if call.offer_arrays(results) or options.outputs or path:

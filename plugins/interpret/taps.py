@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from stablehlo_translate import Call
 from stablehlo_translate.ir import dtype_of, error_at, functions_of, string_attribute, to_numpy, walk
-from stablehlo_translate.tensors import storable
 from stablehlo_translate.tensors.dtypes import Arrays
+from stablehlo_translate.tensors.files.storage import save_array
 
 from .checks import CHECKS, check, name_of
 from .printer import format_value
@@ -67,7 +67,7 @@ class Taps:
             raise error_at(op, "interpreter.probe needs a folder to write to", hint="give --probe-output-dir")
         self._count += 1
         path = self._folder / f"probe{self._count}.npy"
-        np.save(path, array.astype(np.int8) if array.dtype == np.bool_ else storable(array))
+        save_array(path, array.astype(np.int8) if array.dtype == np.bool_ else array)
         probe_id = string_attribute(op, "probe_id")
         self._probes[probe_id].append(path)
         with (self._folder / "index.csv").open("a", encoding="utf-8") as index:

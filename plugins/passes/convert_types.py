@@ -23,8 +23,6 @@ from . import ConversionOptions
 from .retyper import Retyper
 from .type_map import TypeMap
 
-_COUNTING_BITS = {f"stablehlo.{name}" for name in ("count_leading_zeros", "popcnt", "shift_right_logical")}
-
 
 def run(call: ProgramCall) -> None:
     module, types = call.program.module, TypeMap(call.argument)
@@ -37,11 +35,12 @@ def run(call: ProgramCall) -> None:
     for name, function in functions.items():
         retyper.function(function, name)
 
-    for warning in retyper.constants.warnings():
+    for warning in (*retyper.constants.warnings(), *retyper.warnings[:1]):
         call.report(warning)
     _note_each_kind(call, retyper.left, "cannot take the new types, so it stays between conversions")
-    counting = [op for op in retyper.changed if op.name in _COUNTING_BITS]
-    _note_each_kind(call, counting, "depends on the width of its integers, so its results may change")
+    _note_each_kind(
+        call, retyper.keep_meanings(), "depends on the width of its integers, so its results may change"
+    )
     if missing := [
         weight for weight in missing_weights(module) if types(weight.attribute.type) != weight.attribute.type
     ]:

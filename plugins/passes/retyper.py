@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable
 
 from jaxlib.mlir import ir
 
+from stablehlo_translate import Diagnostic
 from stablehlo_translate.ir import (
     CONSTANTS,
     CONTROL_FLOW,
@@ -25,6 +26,7 @@ from stablehlo_translate.ir import (
 
 from .constants import Constants, starts_reductions
 from .type_map import TypeMap
+from .widths import check_count, keep_meaning
 
 _NEED_THEIR_TYPES = {
     *(
@@ -48,6 +50,7 @@ class Retyper:
         self.changed: list[ir.Operation] = []
         self.left: list[ir.Operation] = []
         """The chosen ops that could not take the new types."""
+        self.warnings: list[Diagnostic] = []
         self._types, self._is_chosen, self._signatures = types, is_chosen, signatures
         self._old_types: dict[Value, ir.Type] = {}
         self._made: dict[tuple[Value, ir.Type, Hashable], Value] = {}
@@ -57,6 +60,23 @@ class Retyper:
         for block in function.regions[0].blocks:
             self._block(block, name in self._signatures, self._is_chosen)
             update_signature(function)
+
+    def keep_meanings(self) -> list[ir.Operation]:
+        """Make up for the new widths of integers. Returns the ops for which that cannot be done."""
+        # By their results, since an op in a reducer may have been retyped twice.
+        ops = {op.result: op for op in self.changed if len(op.results) == 1}
+        old = self._old_types
+        sources = {
+            result: old.get(op.operands[0], op.operands[0].type)
+            for result, op in ops.items()
+            if len(op.operands)
+        }
+        return [
+            op
+            for result, op in ops.items()
+            if isinstance(result.type, ir.ShapedType)
+            and not keep_meaning(op, sources.get(result), old[result])
+        ]
 
     def tidy(self) -> None:
         """Remove the conversions that change nothing, and the constants that only their copies replace."""
@@ -89,6 +109,8 @@ class Retyper:
         is_wanted = is_chosen and any(self._types(type_) != type_ for type_ in old)
         if is_wanted and op.name == "stablehlo.bitcast_convert":
             self._check_widths(op, old)
+        if is_wanted and (warning := check_count(op, self._types)):
+            self.warnings.append(warning)
         may_change = op.name not in _NEED_THEIR_TYPES and op.name.startswith(("stablehlo.", "chlo.", "sdy."))
         operands = list(op.operands)
         self._retype(op, is_chosen and may_change)
@@ -106,7 +128,8 @@ class Retyper:
             self.left.append(op)
 
     def _retype(self, op: ir.Operation, is_new: bool) -> None:
-        self._feed(op, is_new)
+        # The index of a case is always an i32.
+        self._feed(op, is_new and op.name != "stablehlo.case")
         for block in (block for region in op.regions for block in region.blocks):
             self._block(block, is_new, self._is_chosen if op.name in _HOLDING_CODE else lambda _: is_new)
         for result in op.results:

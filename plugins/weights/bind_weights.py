@@ -15,6 +15,7 @@ from stablehlo_translate.ir import (
     leaf_types,
     ops_in,
 )
+from stablehlo_translate.ir.arguments import argument_numbers, store_argument_numbers
 from stablehlo_translate.lowering import checkpoint_of, parameters_of, prepare
 
 
@@ -44,4 +45,6 @@ def run(call: ProgramCall) -> None:
             if op := defining_op(value):
                 op.location = ir.Location.name(parameter.names[0]) if parameter.names else argument.location
             argument.replace_all_uses_with(value)
-    drop_arguments(main, {index_of[parameter] for parameter in bound})
+    dropped, numbers = {index_of[parameter] for parameter in bound}, argument_numbers(main)
+    drop_arguments(main, dropped)
+    store_argument_numbers(main, [number for index, number in enumerate(numbers) if index not in dropped])

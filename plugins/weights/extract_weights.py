@@ -17,7 +17,6 @@ from stablehlo_translate import (
     ProgramCall,
     TranslateError,
     UsageError,
-    writing_file,
 )
 from stablehlo_translate.ir import (
     CONSTANTS,
@@ -37,6 +36,7 @@ from stablehlo_translate.ir import (
     walk,
 )
 from stablehlo_translate.lowering import constants_to_arguments, inline_calls, is_within_reach
+from stablehlo_translate.run.side_files import writing_side_file
 from stablehlo_translate.tensors import (
     LazyTensor,
     fits_safetensors,
@@ -76,7 +76,9 @@ def run(call: ProgramCall) -> None:
         return
 
     named = dict(zip(_unique((name for _, _, name in uses), old_names), uses.values(), strict=True))
-    with writing_file(path) as stream:
+    # The old program must never meet the new weights, even after a kill. But a later stage may need them.
+    is_read = path.resolve() in map(Path.resolve, call.options.files("read"))
+    with writing_side_file(path, waits=not is_read) as stream:
         write_safetensors(stream, {name: _as_tensor(ops[0]) for name, ops in named.items()})
     constants_to_arguments(main, list(named.items()))
     # As attributes, since the names must outlive printing and --strip-debuginfo.

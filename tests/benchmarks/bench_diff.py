@@ -1,9 +1,31 @@
 """--diff of the 12,628-op Llama and other versions of it, against the bare parse-and-serialize script."""
 
 import tempfile
+import timeit
 from pathlib import Path
 
 from harness import TRANSLATE, bare, corpus, measure, once, row
+
+from stablehlo_translate import translate
+
+
+def seconds_per_level(depth):
+    def chain(op):
+        type_ = "tensor<2xf32>"
+        return "".join(
+            f"func.func {'private' if level else ''} @{f'f{level}' if level else 'main'}(%x: {type_}) -> {type_} {{\n"
+            f"%y = stablehlo.{op} %x : {type_}\n"
+            + (
+                f"%r = call @f{level + 1}(%y) : ({type_}) -> {type_}\nreturn %r"
+                if level < depth
+                else "return %y"
+            )
+            + f" : {type_} }}\n"
+            for level in range(depth + 1)
+        )
+
+    programs = [chain("negate"), chain("abs")]
+    return min(timeit.repeat(lambda: translate(programs, "diff"), number=1, repeat=3)) / depth
 
 
 def main():
@@ -37,6 +59,14 @@ def main():
         baseline, *ours = measure(bare("serialize", model, Path(folder, "model.mlirbc")), *commands, runs=5)
     for name, measured in zip(versions, ours, strict=True):
         row(f"--diff of 12,628 ops and {name}", measured.seconds, baseline.seconds, 8)
+    short, long = (seconds_per_level(depth) for depth in (400, 4000))
+    row(
+        "--diff, time per level of calls that all changed: 4,000 against 400",
+        long * 1e6,
+        short * 1e6,
+        1.5,
+        "µs",
+    )
 
 
 if __name__ == "__main__":

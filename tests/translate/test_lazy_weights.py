@@ -51,6 +51,7 @@ from stablehlo_translate.ir import (
     walk,
 )
 from stablehlo_translate.ir.formats.bytecode import read_varint, varints
+from stablehlo_translate.ir.lazy.stand_ins import lazy_constants
 from support import COMMAND, corpus
 
 
@@ -105,6 +106,8 @@ ODD_TEXTS = {
     "other blob in an attribute": (TWO.replace(") {", ") attributes {a.b = [dense_resource<v> : tensor<i8>]} {", 1).replace("  w:", '  v: "0x4000000007", w:'), [True, True]),
     "blob of two types": (returning([("dense_resource<w>", T), ("dense_resource<w>", "tensor<128xi32>")]) + blobs_section({"w": B}), [False] * 2),
     "blob of another size": (TWO.replace(B.hex(), B.hex() + "00"), [True, False]),
+    "blob defined twice": (TWO.replace(f'{B.hex()}"', f'{B.hex()}", w: "0x0400000001"'), [True, False]),
+    "blob defined twice, with an escape": (TWO.replace(f'{B.hex()}"', f'{B.hex()}", "\\77": "0x0400000001"'), [True, False]),
     "missing blob": (TWO.replace("<w>", "<v>"), [True, False]),
     "other dialects": (TWO.replace("stablehlo.constant", "mhlo.constant", 1), [False, True]),
     "folded": (TWO.replace("  return", f"  %s = mhlo.negate %0 : {T}\n  return"), [False, True]),
@@ -268,7 +271,7 @@ def test_a_file_that_changes_is_an_error_and_leaves_no_output(tmp_path):
     path = tmp_path / "model.mlir"
     path.write_text(TWO)
     edit = Transform("edit", "", lambda call: path.write_text("\n" + TWO) and None, lazy_weights=True)
-    with pytest.raises(TranslateError, match="changed while its weights were being read"):
+    with pytest.raises(TranslateError, match="was changed or replaced"):
         translate(path, "edit", registry=with_plugin(edit), output=tmp_path / "output")
     assert os.listdir(tmp_path) == ["model.mlir"]
 
@@ -323,3 +326,14 @@ def test_memory_does_not_follow_the_weights(tmp_path, negate):
     ):
         most = peak_mib(*flags, negate, "-o", tmp_path / f"small{flags[0]}") + 24
         assert peak_mib(*flags, artifact, "-o", tmp_path / flags[0].strip("-")) < most, flags
+
+
+def test_extract_leaves_the_weights_in_their_file(tmp_path):
+    (path := tmp_path / "model.mlir").write_text(MODEL)
+    seen = []
+    look = Transform(
+        "look", "", lambda call: seen.extend(lazy_constants(call.program.module)), lazy_weights=True
+    )
+    as_if_eager(path, "extract", op="add,subtract")
+    translate(path, "extract", "look", op="add,subtract", registry=with_plugin(look))
+    assert len(seen) == 2

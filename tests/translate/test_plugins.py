@@ -1,5 +1,6 @@
 import os
 import re
+import subprocess
 import sys
 import types
 import zipfile
@@ -8,7 +9,7 @@ import pytest
 
 from stablehlo_translate import FromProgram, hookimpl
 from stablehlo_translate.testing import registry_with
-from support import NEGATE, ROOT, cli
+from support import COMMAND, NEGATE, ROOT, cli
 
 
 def translation(function="lambda call: 'hello'", name="hello", more=""):
@@ -163,3 +164,27 @@ def test_a_plugin_in_a_zip_with_spaces_in_its_entry_point(tmp_path):
         cli("--hello", stdin=NEGATE, env={**os.environ, "PYTHONPATH": str(tmp_path / "site.zip")}).out
         == "hello"
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags", [["--check-ops", "--backend=xla:acme"], ["--interpret", "--seed=0", "--engine=xla:acme"]]
+)
+@pytest.mark.parametrize(
+    "initialize", ["fail()", "xla_bridge.register_backend_factory('acme', fail, fail_quietly=False)"]
+)
+def test_the_error_of_a_pjrt_plugin_that_cannot_start_is_shown(tmp_path, negate, flags, initialize):
+    (tmp_path / "jax_plugins/acme").mkdir(parents=True)
+    (tmp_path / "jax_plugins/acme/__init__.py").write_text(
+        "from jax._src import xla_bridge\n"
+        "def fail(): raise RuntimeError('the driver is too old')\n"
+        f"def initialize(): {initialize}\n"
+    )
+    done = subprocess.run(
+        [*COMMAND, *flags, negate, "-o", tmp_path / "out"],
+        env={**os.environ, "PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1
+    assert "the driver is too old" in done.stderr

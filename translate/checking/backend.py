@@ -25,8 +25,9 @@ from ..execution.runner import Runner
 from ..execution.supervisor import TrialRunner
 from ..execution.trials import Trial, TrialData, Verdict
 from ..ir import Cutter, dtype_of, element_type_name, walk
-from ..tensors import deviation, load_tensors, save_tensors, storable
+from ..tensors import deviation, load_tensors, save_tensors
 from ..tensors.dtypes import Arrays
+from ..tensors.files.storage import save_array
 from .inputs.probes import Probes
 from .judge import Criteria, criteria_for, judge
 from .truth.oracle import Oracle
@@ -64,7 +65,7 @@ class BackendUnderTest(TrialRunner):
                     key = id(array) if id(array) in shared else (number, index)
                     if key not in files:
                         files[key] = folder / f"{number}-{index}.npy"
-                        np.save(files[key], storable(array))
+                        save_array(files[key], array)
                     paths.append(files[key])
                 gives_results = self.last_phase == "compare"
                 data.append(

@@ -1,6 +1,7 @@
 """What a worker tells its supervisor while it runs."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .diagnostics import Diagnostic
@@ -45,5 +46,13 @@ class ResultArrays(NamedTuple):
     arrays: Sequence[Any]
 
 
-Event = Diagnostic | Printed | Progress | Activity | Partial | Differs | ResultArrays
+class SideFile(NamedTuple):
+    """A file besides the output is being written. It must stand or fall with that output."""
+
+    path: Path
+    scratch: Path
+    """Holds the file that it replaced; or the new one, if that must wait for the run to succeed."""
+
+
+Event = Diagnostic | Printed | Progress | Activity | Partial | Differs | ResultArrays | SideFile
 Emit = Callable[[Event], None]

@@ -3,13 +3,18 @@
 import os
 import resource
 import signal
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from .diagnostics import TranslateError
 
 MAX_NESTING = 1000
 """The most brackets open at one point of a text. The engine's parser recurses, and overflows its stack."""
+
+_FRAMES_PER_LEVEL = 20
+_DEEP_STACK = 120 << 20
+"""Linux leaves 128 MiB free below the stack."""
 
 SMALLEST_LAZY_SOURCE = 1 << 20
 SMALLEST_LAZY_WEIGHT = 1 << 15
@@ -37,6 +42,31 @@ def check_size(size: int, what: str = "the input") -> None:
             f"{what} is {size / 2**30:,.1f} GiB, past the limit, which is this machine's "
             f"memory ({memory_size() / 2**30:.1f} GiB)"
         )
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Let code recurse through `MAX_NESTING` levels. Never recurse on calls, which have no such limit."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, _FRAMES_PER_LEVEL * MAX_NESTING))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Let this thread's stack grow, for native code that recurses on calls and regions."""
+    before, highest = resource.getrlimit(resource.RLIMIT_STACK)
+    with suppress(ValueError, OSError):  # Only Linux lets a running process ask for more.
+        if 0 <= before < _DEEP_STACK:
+            resource.setrlimit(resource.RLIMIT_STACK, (_DEEP_STACK, highest))
+    try:
+        yield
+    finally:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_STACK, (before, highest))
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from ..ir import (
     version_numbers,
     walk,
 )
+from ..ir.ops.devices import is_foreign_collective
 
 _SUPPORTED = """
     abs add after_all and atan2 bitcast_convert broadcast_in_dim case cbrt ceil clamp compare complex
@@ -55,11 +56,10 @@ def why_not_alone(module: ir.Module) -> str:
     signature = signature_of(entry_function(module))
     if any("stablehlo.future" in str(type_) for type_ in (*signature.inputs, *signature.results)):
         return "it is only one half of an asynchronous op"
-    is_per_device = any(op.name in PER_DEVICE for op in ops)
-    if (
-        is_per_device
-        and devices_needed(module) > 1
-        and all(op.name != "sdy.manual_computation" for op in ops)
-    ):
+    if any(op.name == "sdy.manual_computation" for op in ops):
+        return ""
+    if any(op.name in PER_DEVICE for op in ops) and devices_needed(module) > 1:
         return f"it is one device's part of a computation on {devices_needed(module)} devices"
+    if any(map(is_foreign_collective, ops)):
+        return "it is one device's part of a computation on several devices"
     return ""

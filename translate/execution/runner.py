@@ -13,8 +13,9 @@ from ..core.diagnostics import TranslateError
 from ..ir import CONSTANTS, Value, dtype_of, leaf_types, to_numpy
 from ..program.dataflow import Link
 from ..program.pieces import Piece
-from ..tensors import LazyTensor, read_all, storable
+from ..tensors import LazyTensor, read_all
 from ..tensors.dtypes import Arrays
+from ..tensors.files.storage import save_array
 from .backends import ChosenBackend
 
 Leaves: TypeAlias = list[NDArray[Any]]
@@ -38,7 +39,7 @@ class Store:
             self._folder / f"value-{len(self._files)}-{index}.npy" for index in range(len(leaves))
         ]
         for path, leaf in zip(self._files[slot], leaves, strict=True):
-            np.save(path, storable(leaf))
+            save_array(path, leaf)
 
     def __getitem__(self, slot: Link) -> Leaves:
         if (leaves := self.get(slot)) is None:

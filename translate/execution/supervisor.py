@@ -62,8 +62,9 @@ class TrialRunner:
                 open_workers(self._function, self._workers, default_jobs=self._default_jobs)
             )
             if (start := self.verdict(None)).failed:
-                said = "".join(f"; it said: {line}" for line in start.stderr.splitlines()[-1:])
-                raise TranslateError(f"cannot start '{self.name}': {start.message}{said}")
+                raise TranslateError(
+                    f"cannot start '{self.name}': {start.message}{_last_words(start.stderr)}"
+                )
             self._stack = stack.pop_all()
         return self
 
@@ -95,8 +96,10 @@ class TrialRunner:
                 self._call.report(event)
 
         for outcome in self._run((trial and self._packed(trial) for trial in trials), hear):
+            if isinstance(outcome.value, OSError):
+                raise outcome.value
             if outcome.value is not None:
-                cause = outcome.value.diagnostics[0].message
+                cause = outcome.value.diagnostics[0].message + _last_words(outcome.stderr)
                 raise TranslateError(f"the backend '{self.name}' cannot be used: {cause}")
             if outcome.failure:
                 status, seconds = ("TIMEOUT", self._workers.timeout) if outcome.timed_out else ("CRASHED", 0)
@@ -115,3 +118,7 @@ class TrialRunner:
             [file.read_bytes() if isinstance(file, Path) else file for file in data] for data in trial.runs
         )
         return trial._replace(runs=list(map(TrialData._make, runs)))
+
+
+def _last_words(stderr: str) -> str:
+    return "".join(f"; it said: {line}" for line in stderr.strip().splitlines()[-1:])

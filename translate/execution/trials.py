@@ -1,11 +1,12 @@
 """Tries one module on the backend under test. This runs in a worker, which may die of it."""
 
+import errno
 import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,14 +22,16 @@ from ..core.events import Activity, Emit, Partial
 from ..core.registry import Registry
 from ..core.shared_options import BackendOptions, BackendSettings
 from ..core.source import Program, Source
-from ..ir import devices_needed, dtype_of, working_on
+from ..ir import devices_needed, dtype_of, shape_of, working_on
 from ..tensors import Comparison, load_tensors, save_tensors, tensors_as_bytes
 from ..tensors.comparison.elements import wrong_signature
-from ..tensors.conversion import TensorMismatchError
+from ..tensors.conversion import TensorMismatchError, fits
 from .backends import AdapterError, ChosenBackend, ProcessFailedError, UnusableBackendError, find_backend
 from .boundary import argument_types, result_types
 from .capabilities import why_not_alone
 from .timing import Timing, time_runs
+
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class TrialData(NamedTuple):
@@ -98,16 +101,20 @@ class TrialFunction:
     scratch: Path | None
     _kept: dict[bytes, Executable] = field(default_factory=dict)
     _remarks: list[str] = field(default_factory=list)
+    _start_error: str = ""
 
     def warm_up(self) -> None:
         # The backend's chatter belongs in its result, not among our own output.
         os.dup2(2, 1)
         # The backend's temporary files must go however the worker ends.
         tempfile.tempdir = str(self.scratch) if self.scratch else None
-        with suppress(Exception):
+        try:
             self._backend().devices()
+        except Exception as error:
+            # Only the first try tells the cause: JAX then forgets a plugin that did not start.
+            self._start_error = _described(error)
 
-    def __call__(self, trial: Trial | None, emit: Emit) -> UnusableBackendError | None:
+    def __call__(self, trial: Trial | None, emit: Emit) -> UnusableBackendError | OSError | None:
         started, phases = time.perf_counter(), ["start"]
         replaced: list[str] = []
         self._remarks.clear()
@@ -127,6 +134,8 @@ class TrialFunction:
                 started = time.perf_counter()
         except UnusableBackendError as error:
             return UnusableBackendError(_described(error))
+        except OSError as error:  # Our own files, which must not kill the worker and so blame the backend.
+            return OSError(error.errno, error.strerror or str(error))
         for target in replaced:
             hint = "to try a backend's own kernel, list the target in its custom_calls"
             emit(
@@ -145,6 +154,8 @@ class TrialFunction:
         self, trial: Trial | None, enter: Callable[[Phase], None], on_replaced: Callable[[list[str]], None]
     ) -> Iterator[Verdict]:
         backend = self._backend()
+        if self._start_error:
+            raise UnusableBackendError(self._start_error)
         try:
             available = backend.devices()
         except Exception as error:
@@ -258,7 +269,17 @@ def _timed(
 
 
 def _handed_back(results: list[NDArray[Any]], types: list[ir.Type], path: Path) -> Verdict:
-    wanted = [np.broadcast_to(np.zeros((), dtype_of(type_)), ir.ShapedType(type_).shape) for type_ in types]
+    # A size that the type leaves open is for the judge to compare.
+    shapes = (
+        found.shape
+        if found is not None and fits(found.shape, type_)
+        else [size or 0 for size in shape_of(type_)]
+        for type_, found in zip(types, chain(results, repeat(None)), strict=False)
+    )
+    wanted = [
+        np.broadcast_to(np.zeros((), dtype_of(type_)), shape)
+        for type_, shape in zip(types, shapes, strict=True)
+    ]
     if problem := wrong_signature(results, wanted):
         return Verdict("MISMATCH", problem)
     save_tensors(path, "result", results)
@@ -280,6 +301,9 @@ def _unreadable(error: TranslateError) -> Verdict:
 def _failure(error: Exception, status: str) -> Verdict:
     if isinstance(error, UnusableBackendError):
         raise error
+    for cause in (error, error.__cause__):
+        if isinstance(cause, OSError) and cause.errno in _DISK_IS_FULL:
+            raise cause
     if isinstance(error, AdapterError):
         return Verdict("SKIPPED", f"the adapter failed, not the backend: {_described(error)}")
     if isinstance(error, ProcessFailedError):

@@ -36,7 +36,11 @@ def element_count(type_: ir.Type) -> int | None:
 
 def is_bounded(type_: ir.Type) -> bool:
     """Whether a tensor type gives limits for its dynamic sizes, within which XLA can run it."""
-    return isinstance(type_, ir.RankedTensorType) and type_.encoding is not None
+    return (
+        isinstance(type_, ir.RankedTensorType)
+        and type_.encoding is not None
+        and None not in bounded_shape(type_)
+    )
 
 
 def element_type_name(type_: ir.Type) -> str:

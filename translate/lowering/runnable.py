@@ -3,8 +3,9 @@
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _stablehlo
 
-from ..ir import Builder, defining_op, element_count, is_used, replace_op, walk
+from ..ir import Builder, element_count, replace_op, walk
 from .dialects.foreign import drop_attributes, drop_markers, is_of_unknown_dialect
+from .shardings.asynchronous import make_synchronous
 from .shardings.encoding import decode_shardy
 
 
@@ -21,17 +22,6 @@ def make_runnable(module: ir.Module) -> None:
     for op in [op for op in walk(module.operation) if op.name == "stablehlo.custom_call"]:
         if isinstance(version := op.attributes.get("api_version"), ir.IntegerAttr) and version.value == 0:
             del op.attributes["api_version"]
-
-
-def make_synchronous(module: ir.Module) -> None:
-    """Do the work of each `async_start` where it starts, which keeps the order of collectives."""
-    for done in [op for op in walk(module.operation) if op.name == "stablehlo.async_done"]:
-        start = defining_op(done.operands[0])
-        if start is None or start.name != "stablehlo.async_start":
-            continue
-        replace_op(done, Builder(start).inline(start, *start.operands))
-        if not is_used(start.result):
-            start.erase()
 
 
 def lower_index_select(op: ir.Operation) -> None:

@@ -92,9 +92,13 @@ class _Functions:
         """The operands of an op, and then the values that its regions capture."""
         if not site.regions:
             return site.inputs
-        if site not in self._captures:
-            operands = [link for link in site.inputs if not link.tag]
-            self._captures[site] = operands + free_links(nodes_within(site))
+        # Innermost first, so that each level of a deep nest is looked at once.
+        for holder in () if site in self._captures else reversed([site, *nodes_within(site)]):
+            if holder.regions and holder not in self._captures:
+                inner = dict.fromkeys(node for block in holder.regions for node in block.nodes)
+                taken = (link for node in inner if node.role != "argument" for link in self.taken_by(node))
+                captured = [link for link in dict.fromkeys(taken) if link.source not in inner]
+                self._captures[holder] = [link for link in holder.inputs if not link.tag] + captured
         return self._captures[site]
 
 
@@ -209,7 +213,9 @@ class ProgramGraph:
         values = {own.source.values[own.output]: made[link] for own, link in pairs if link in made}
         return self.cutter.clone(node.operation, values, body)
 
-    def module_of(self, nodes: Sequence[Node], inputs: Sequence[Link], outputs: Sequence[Link]) -> ir.Module:
+    def module_of(
+        self, nodes: Sequence[Node], inputs: Sequence[Link], outputs: Sequence[Link], *, lazily: bool = False
+    ) -> ir.Module:
         """A standalone module whose `@main` runs some nodes. All else that they take must be constants."""
         module, body = self.cutter.start([link.type for link in inputs])
         made: dict[Link, Value] = dict(zip(inputs, body.arguments, strict=True))
@@ -221,7 +227,7 @@ class ProgramGraph:
             for op in walk(copy) if node.regions else [copy]:
                 op.location = node.located(op.location)
                 has_calls |= bool(node.regions) and op.name == "func.call"
-        self.cutter.finish(module, [made[link] for link in outputs])
+        self.cutter.finish(module, [made[link] for link in outputs], lazily=lazily)
         if has_calls and self.follows_calls:
             inline_calls(module, composites=False, entry=entry_function(module))
         return module

@@ -17,9 +17,10 @@ from ..core.source import Source
 from ..core.versions import package_versions
 from . import outputs
 from .driver import Driver, Translated
-from .inputs import Input
+from .inputs import STDIN, Input, file_behind
 from .journal import Journal
 from .plan import Plan
+from .side_files import write_file
 
 
 def run_batch(driver: Driver, inputs: Sequence[Input], scratch: Path, *, is_batch: bool) -> None:
@@ -58,7 +59,7 @@ def run_batch(driver: Driver, inputs: Sequence[Input], scratch: Path, *, is_batc
         driver.report(Diagnostic(", ".join(counts), "note"))
     if batching.summary:
         summary = batch_summary(package_versions(), plan.names, plan.options.given, records)
-        outputs.write_file(batching.summary, summary.encode())
+        write_file(batching.summary, summary.encode())
 
 
 def _mirror(inputs: Sequence[Input], folder: Path, plan: Plan) -> list[Path | None]:
@@ -71,6 +72,8 @@ def _mirror(inputs: Sequence[Input], folder: Path, plan: Plan) -> list[Path | No
         return os.path.realpath(path) if path.is_symlink() else os.path.join(real_folder(parent), name)
 
     read = {real(value.source.path) for value in inputs if value.source.path}
+    if any(value.source.name == STDIN.name for value in inputs):
+        read.add(os.path.realpath(file_behind(STDIN) or ""))
     read.update(map(real, plan.options.files("read")))
     taken: dict[str, Input] = {}
     destinations: list[Path | None] = []

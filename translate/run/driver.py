@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from ..core.diagnostics import Diagnostic, TranslateError
 from ..core.driver_options import Parsing, Workers
-from ..core.events import Differs, Emit, Event
+from ..core.events import Differs, Emit, Event, SideFile
 from ..core.source import Source
 from ..workers import Isolation, Outcome, cores, run_tasks
 from . import outputs
@@ -18,6 +18,7 @@ from .context_cache import ContextCache
 from .inputs import Input, chunks_of
 from .listener import Listener
 from .plan import Plan
+from .side_files import settle
 from .tasks import Finished, Task, run_task
 
 
@@ -30,6 +31,8 @@ class Translated:
     staged: Path | None = None
     errors: list[Diagnostic] = field(default_factory=list)
     seconds: float = 0.0
+    is_produced: bool = True
+    """Whether the chain ran to its end, even if it reported errors."""
 
 
 class Driver:
@@ -47,8 +50,13 @@ class Driver:
         self._stream = stream
         self._parsing = plan.options(Parsing)
         self._plugin_warnings: set[Diagnostic] = set()
+        self._side_files: list[SideFile] = []
+        """Of the input that is not delivered yet."""
 
     def report(self, event: Event) -> None:
+        if isinstance(event, SideFile):
+            self._side_files.append(event)
+            return
         self.differs |= isinstance(event, Differs)
         if isinstance(event, Diagnostic):
             self.failed |= event.severity == "error"
@@ -80,24 +88,40 @@ class Driver:
                     index, outcome = next(numbered)
                     result.errors += listener.finish(outcome, chunk)
                     self._add_part(result, _part(outcome.value, scratch / f"part-{index}"), chunk)
+                    result.is_produced &= bool(outcome.value and outcome.value.produced)
                     result.seconds += outcome.value.seconds if outcome.value else 0.0
                 self.misused |= listener.misused
                 yield result
 
     def deliver(self, translated: Translated, destination: Path | None) -> None:
-        """Put an input's output in place."""
+        """Put an input's output in place, with its side files."""
+        has_output = False
+        try:
+            has_output = self._put(translated, destination) and translated.is_produced
+        finally:
+            settle(self._side_files, has_output=has_output, has_errors=bool(translated.errors))
+
+    def undo_side_files(self) -> None:
+        """For a run that was stopped before it could deliver."""
+        settle(self._side_files, has_output=False, has_errors=True)
+
+    def _put(self, translated: Translated, destination: Path | None) -> bool:
+        """Returns whether the output has reached the user."""
         staged = translated.staged
         if staged is None:
-            return
+            return destination is None
         if destination is None:
             self._stream(staged)
         elif outputs.is_stream(destination):
             with destination.open("ab") as stream:
                 _copy(staged, stream)
-        elif not translated.errors:
+        elif translated.errors:
+            staged.unlink()
+            return False
+        else:
             outputs.publish_file(staged, destination)
-            return
-        staged.unlink()
+        staged.unlink(missing_ok=True)
+        return True
 
     def _add_part(self, result: Translated, part: Path, chunk: Source) -> None:
         if chunk is not result.chunks[-1]:
@@ -140,10 +164,12 @@ class Driver:
                 break
             # The other inputs still deserve their output: start again without this one.
             crashed[culprit] = listener.failure(outcome, sources[culprit])
-        listener.finish(outcome, blamed[0])
+        errors = listener.finish(outcome, blamed[0])
         self.misused = listener.misused
-        if outcome.value and outcome.value.produced and self.plan.last.gives == "data":
-            self.deliver(Translated(Input(blamed[0], Path()), staged=part), self.plan.output)
+        has_output = bool(outcome.value and outcome.value.produced)
+        if has_output and self.plan.last.gives == "data":
+            self._put(Translated(Input(blamed[0], Path()), staged=part), self.plan.output)
+        settle(self._side_files, has_output=has_output, has_errors=bool(errors))
 
     def _run(
         self, tasks: Iterable[Task], emit: Emit, most_jobs: int

@@ -33,6 +33,11 @@ def source_at(path: str | os.PathLike[str]) -> Source:
     return Source(printable(os.fspath(path)), Path(path))
 
 
+def file_behind(source: Source) -> Path | None:
+    """The path that a source is read from. The shell may have opened a file as standard input."""
+    return Path("/dev/stdin") if source is STDIN else source.path
+
+
 def is_batch_folder(source: Source, plan: Plan) -> bool:
     if not source.is_folder:
         return False

@@ -1,6 +1,7 @@
 """Runs a plan in the mode that its inputs call for: one file, a batch, or all merged into one."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from ..core.diagnostics import TranslateError, UsageError
 from ..core.driver_options import Batching
@@ -23,7 +24,8 @@ def run_plan(driver: Driver, sources: Sequence[Source]) -> None:
             raise TranslateError(reason, hint="move that away, or name a new or empty folder")
     elif output and not is_batch and not plan.output_is_folder:
         outputs.check_file(output)
-    with outputs.scratch_for(output) as scratch:
+    with outputs.scratch_for(output) as scratch, ExitStack() as stack:
+        stack.callback(driver.undo_side_files)
         inputs = gather(sources, plan, scratch, driver.report)
         # Again, since the files within folders are known only now.
         protect_inputs(plan, [given.source for given in inputs])

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
 
 from ..core.diagnostics import TranslateError
 
@@ -30,18 +29,22 @@ def check_file(path: Path) -> None:
         raise TranslateError(f"cannot open output file '{path}': No such file or directory")
 
 
-@contextmanager
-def scratch_for(output: Path | None) -> Iterator[Path]:
-    """A temporary folder from which files can be renamed to `output`."""
+def new_scratch(output: Path | None) -> Path:
+    """Make a temporary folder from which files can be renamed to `output`."""
     beside = None
     if output is not None and not is_stream(output):
         beside = next(parent for parent in output.resolve().parents if parent.exists())
         if output.is_dir() and (os.path.ismount(output) or not os.access(beside, os.W_OK)):
             beside = output
     try:
-        scratch = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=beside))
+        return Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=beside))
     except OSError as error:
         raise TranslateError(f"cannot write '{output or error.filename}': {error.strerror}") from None
+
+
+@contextmanager
+def scratch_for(output: Path | None) -> Iterator[Path]:
+    scratch = new_scratch(output)
     try:
         yield scratch
     finally:
@@ -98,23 +101,3 @@ def replacing_folder(destination: Path, scratch: Path, objection: Callable[[], s
             destination.rename(replaced)
         staged.rename(destination)
     shutil.rmtree(replaced, ignore_errors=True)
-
-
-def write_file(path: Path, data: bytes) -> None:
-    """Write a side file, such as a summary, so that it appears whole or not at all."""
-    with writing_file(path) as stream:
-        stream.write(data)
-
-
-@contextmanager
-def writing_file(path: Path) -> Iterator[BinaryIO]:
-    """Like `write_file`, for data that is too large to hold at once."""
-    if is_stream(path):
-        with path.open("ab") as stream:
-            yield stream
-        return
-    check_file(path)
-    with scratch_for(path) as scratch:
-        with (scratch / _STAGED).open("wb") as stream:
-            yield stream
-        publish_file(scratch / _STAGED, path)

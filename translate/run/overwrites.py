@@ -9,6 +9,7 @@ from ..core.diagnostics import UsageError
 from ..core.options import files_behind
 from ..core.source import Source
 from ..core.translation import Translation
+from .inputs import file_behind
 from .outputs import STAGING_PREFIX, is_stream
 from .plan import Plan
 
@@ -16,7 +17,7 @@ from .plan import Plan
 def protect_inputs(plan: Plan, sources: Sequence[Source]) -> None:
     """Refuse to write over a file that the run reads. Only a program may replace its own source."""
     last, output = plan.last, plan.output and plan.output.resolve()
-    programs = [source.path for source in sources if source.path]
+    programs = [path for path in map(file_behind, sources) if path]
     side_inputs = [file for path in plan.options.files("read") for file in files_behind(path)]
     written = plan.options.files("written")
     written += (Path(argument) for translation, argument in plan.stages if translation.writes_argument)
@@ -37,7 +38,10 @@ def _refuse_overwriting(output: Path, inputs: Sequence[Path]) -> None:
     if not (output.is_file() or output.is_dir()) or is_stream(output):
         return
     for path in inputs:
-        if path.exists() and path.resolve().is_relative_to(output.resolve()):
+        # Outside Linux, the name of standard input does not resolve to its file.
+        if path.exists() and (
+            path.resolve().is_relative_to(output.resolve()) or (is_stream(path) and path.samefile(output))
+        ):
             message = f"writing '{output}' would destroy the input '{path}'"
             raise UsageError(message, hint="name another output, or copy the input elsewhere first")
 

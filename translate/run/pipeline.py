@@ -8,13 +8,15 @@ from typing import Any
 
 from ..core.call import Call, ProgramCall
 from ..core.diagnostics import Diagnostic, TranslateError, UsageError
-from ..core.events import Event
+from ..core.events import Event, SideFile
+from ..core.limits import deep_recursion
 from ..core.source import Program, Source
 from ..core.translation import Translation, resolve
 from .context_cache import ContextCache
 from .plan import Plan, Stage
 from .readers import ParsingCall, Readers
 from .reporter import Reporter
+from .side_files import settle, telling_of_side_files
 from .source_lines import with_excerpt
 
 
@@ -103,16 +105,21 @@ def load_program(plan: Plan, start: Source, contexts: ContextCache | None = None
     events: list[Event] = []
     reporter = Reporter(plan, events.append)
     pipeline = Pipeline(Readers(plan, reporter, contexts))
+    has_failed = True
     try:
-        with reporter.blaming(None):
+        with reporter.blaming(None), telling_of_side_files(events.append), deep_recursion():
             program = pipeline.as_program(pipeline.chain(start, plan.stages), as_stored=False)
+        has_failed = any(isinstance(event, Diagnostic) and event.severity == "error" for event in events)
     except UsageError:
         raise
     except TranslateError as error:
         for diagnostic in error.diagnostics:
             reporter.report(diagnostic)
         raise _failure(events, start) from error.__cause__
-    if any(isinstance(event, Diagnostic) and event.severity == "error" for event in events):
+    finally:
+        side_files = [event for event in events if isinstance(event, SideFile)]
+        settle(side_files, has_output=not has_failed, has_errors=has_failed)
+    if has_failed:
         raise _failure(events, start)
     return program
 

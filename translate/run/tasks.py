@@ -9,6 +9,7 @@ from ..core.collector import note_last_task
 from ..core.diagnostics import Diagnostic, TranslateError, UsageError
 from ..core.driver_options import Printing
 from ..core.events import Emit
+from ..core.limits import deep_recursion
 from ..core.source import Program, Source
 from .context_cache import ContextCache
 from .merged_call import MergingCall
@@ -16,6 +17,7 @@ from .pipeline import Pipeline
 from .plan import Plan
 from .readers import Readers
 from .reporter import Reporter
+from .side_files import telling_of_side_files
 
 
 class Task(NamedTuple):
@@ -43,7 +45,12 @@ def run_task(
     reporter = Reporter(plan, emit)
     pipeline = Pipeline(Readers(plan, reporter, contexts, supervised=supervised))
     try:
-        with reporter.blaming(None):
+        # On a cluster, the supervisor cannot reach the worker's files.
+        with (
+            reporter.blaming(None),
+            telling_of_side_files(None if plan.workers.scheduler else emit),
+            deep_recursion(),
+        ):
             if task.scratch is None:
                 result: Program | Source | None = pipeline.chain(
                     task.sources[0], plan.stages, task.destination

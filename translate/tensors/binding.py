@@ -23,6 +23,8 @@ class Parameter:
     """The names by which a tensor in a file may be bound to it."""
     is_unused: bool = False
     """Whether the program never reads it."""
+    _number: int | None = None
+    """The N of the key `argN` that names it. None for a constant, or what other ops of a model computed."""
 
 
 def bind_by_name(
@@ -45,14 +47,12 @@ def bind_by_name(
                 fewest,
                 list(dict.fromkeys(match for skipped, match in found if skipped == fewest)),
             )
-    # A checkpoint's names all lack the same start. So a stray `norm.weight` is not taken for a layer's.
-    usual = Counter(skipped for skipped, _ in closest.values() if skipped)
-    most_skipped = max(usual, key=lambda skipped: (usual[skipped], -skipped), default=0)
+    strays = _strays({tensor: skipped for tensor, (skipped, _) in closest.items()})
 
     bound: dict[Parameter, LazyTensor] = {}
     for tensor, (skipped, matches) in sorted(closest.items(), key=lambda item: item[1][0]):
         free = [match for match in matches if match not in bound or closest[bound[match]][0] == skipped]
-        if skipped > most_skipped or not free:
+        if tensor in strays or not free:
             continue
         if len(free) > 1:
             labels = listed([match.label for match in free])
@@ -62,6 +62,25 @@ def bind_by_name(
             raise given_twice(free[0], bound[free[0]], tensor)
         bound[free[0]] = tensor
     return bound
+
+
+def _strays(lacking: Mapping[LazyTensor, int]) -> set[LazyTensor]:
+    """The tensors whose names lack more parts than most do, as `norm.weight` for a layer's would.
+
+    A file of its own may lack one part, such as `params`, whatever the other files do.
+    """
+    votes: dict[str, Counter[int]] = defaultdict(Counter)
+    for tensor, count in lacking.items():
+        # A bare name, such as `mask`, does not tell how the file writes the longer ones.
+        if count or len(name_parts(tensor.name)) > 1:
+            votes[tensor.file][count] += 1
+
+    def usual(counts: Counter[int]) -> int:
+        return max(counts, key=lambda count: (counts[count], -count), default=0)
+
+    overall = usual(sum(votes.values(), Counter()))
+    most = {file: max(overall, min(usual(counts), 1)) for file, counts in votes.items()}
+    return {tensor for tensor, count in lacking.items() if count > most.get(tensor.file, 0)}
 
 
 def given_twice(parameter: Parameter, first: LazyTensor, second: LazyTensor) -> TranslateError:

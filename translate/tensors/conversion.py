@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..core.diagnostics import TranslateError
 from ..ir import dtype_of, element_type_name, shape_of
+from ..ir.types import bounded_shape
 from .dtypes import integer_range, kind_of, widened
 from .lazy import LazyTensor, blocks
 
@@ -25,11 +26,14 @@ class TensorMismatchError(TranslateError):
 
 
 def fits(shape: Sequence[int], type_: ir.Type) -> bool:
-    """Whether an array of this shape suits a tensor type. A dynamic size matches any size."""
+    """Whether an array of this shape suits a tensor type. A dynamic size matches any, up to its bound."""
     if isinstance(type_, ir.UnrankedTensorType):
         return True
     wanted = shape_of(type_)
-    return len(wanted) == len(shape) and all(a in (None, b) for a, b in zip(wanted, shape, strict=True))
+    return len(wanted) == len(shape) and all(
+        size == static if static is not None else bound is None or size <= bound
+        for size, static, bound in zip(shape, wanted, bounded_shape(type_), strict=True)
+    )
 
 
 def as_type(

@@ -1,5 +1,6 @@
 """Facts about numpy's types and those of ml_dtypes alike."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -7,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lazy import blocks
+
+# Any cast of a signalling NaN warns, and gives the quiet one that we want.
+warnings.filterwarnings("ignore", "invalid value encountered in cast", RuntimeWarning, "stablehlo_translate")
 
 Arrays: TypeAlias = Sequence[NDArray[Any]]
 

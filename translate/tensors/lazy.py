@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.limits import check_size
+from ..core.source import Source
 
 _BLOCK_ELEMENTS = 1 << 20
 
@@ -26,6 +27,8 @@ class LazyTensor:
     """The name of the file that holds it, if any."""
     offset: int | None = None
     """Where its bytes start in `file`, if they lie there just as in the array."""
+    _source: Source | None = None
+    """What `offset` refers to."""
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> "LazyTensor":

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..core.diagnostics import UsageError
 from ..core.driver_options import Workers
+from ..core.limits import deep_recursion
 from .outcome import TaskFunction
 
 _UNPICKLABLE = (pickle.PicklingError, AttributeError, TypeError)
@@ -66,7 +67,7 @@ def serve(
 ) -> None:
     """Say "ready"; then send each task's events and its result. An empty tuple ends it."""
     _become_worker(memory_limit)
-    with suppress(Terminated):
+    with suppress(Terminated), deep_recursion():
         if hasattr(function, "warm_up"):
             function.warm_up()
         connection.send(("ready", None))

@@ -168,8 +168,21 @@ def test_other_ops_agree_with_xla():
             x, ids[:, None], x[:3], lax.ScatterDimensionNumbers((1,), (0,), (0,))
         ),
         "fft": lambda x: lax.fft(x, lax.FftType.RFFT, (16,)),
+        "sort": lambda x: lax.sort(x[:, :5]),
+        "pool's gradient": jax.grad(
+            lambda x: lax.reduce_window(x, -np.inf, lax.max, (2, 2), (2, 2), "VALID").sum()
+        ),
     }
     texts = {name: traced(function, (8, 16)) for name, function in functions.items()}
+    square, wide, tall = "tensor<2x6x6xf32>", "tensor<2x6x4xf32>", "tensor<2x4x6xf32>"
+    for side, type_ in (("true", wide), ("false", tall)):
+        texts[f"solve, left_side = {side}"] = main(
+            f"""%r = "stablehlo.triangular_solve"(%a, %b) {{left_side = {side}, lower = true, unit_diagonal = false,
+            transpose_a = #stablehlo<transpose NO_TRANSPOSE>}} : ({square}, {type_}) -> {type_}""",
+            f"%a: {square}, %b: {type_}",
+            type_,
+        )
+    texts["cholesky"] = main(f"%r = stablehlo.cholesky %a : {square}", f"%a: {square}", square)
     assert {name: cost(text)["flops"] for name, text in texts.items()} == {
         name: xla_flops(text) for name, text in texts.items()
     }

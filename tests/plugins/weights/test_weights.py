@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from stablehlo_translate import TranslateError, UsageError, load, translate
 from stablehlo_translate.ir import CONSTANTS, raw_bytes, walk
-from support import CORPUS, arrays, cli, download, f32, main, needs_corpus
+from support import CORPUS, NEGATE, arrays, cli, download, f32, main, needs_corpus
 
 T = "tensor<2xf32>"
 GAIN, BIAS, X = f32(2, 3), f32(10, 20), f32(1, 2)
@@ -318,3 +318,20 @@ def test_a_large_missing_constant_is_filled_from_its_place_in_the_file(values):
 
 def test_serializing_says_that_arguments_stay():
     assert "stay arguments" in translate(model(), "serialize", weights="w.safetensors").diagnostics[0].message
+
+
+@pytest.mark.parametrize("name", ["index.json", "INDEX.JSON"])
+@pytest.mark.parametrize("content", ["[]", "3", '{"weight_map": {"w": 1}}'])
+def test_json_that_is_no_index_is_called_so(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(TranslateError, match="not a checkpoint's index"):
+        translate(NEGATE, "interpret", weights=tmp_path / name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("type_", ["f64", "bf16"])
+def test_a_signalling_nan_converts_quietly(tmp_path, type_):
+    np.save(tmp_path / "x.npy", np.uint32([0x7F800001, 0]).view("f4"))
+    text = main(f"%c = stablehlo.constant dense<[0x7F800001, 1.0]> : {T}\n  %r = stablehlo.add %x, %c : {T}")
+    done = cli(f"--convert-types=f32:{type_}", "--interpret", "--inputs=x.npy", stdin=text, cwd=tmp_path)
+    assert (done.returncode, "Warning" in done.err) == (0, False)

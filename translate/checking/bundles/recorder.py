@@ -10,7 +10,7 @@ from ...core.diagnostics import TranslateError
 from ...core.shared_options import InputOptions
 from ...execution.ordering import just_in_time, needed_for
 from ...execution.runner import Leaves, Runner, Store, group_leaves
-from ...execution.stepper import Stepper
+from ...execution.stepper import Stepper, Values
 from ...ir import element_count, entry_function, leaf_types
 from ...program.bundles import Bundle, Division
 from ...program.dataflow import Block, Link, holders_of
@@ -70,16 +70,26 @@ class Recorder:
         self._progress = self._call.progress(needed, len(needed), "op")
         return just_in_time(needed, _values_read, given)
 
-    def _perform(self, piece: Piece, store: Store) -> list[Leaves]:
+    def _perform(self, piece: Piece, store: Store) -> Values:
         """Run one piece, and follow the regions that its op ran: of a loop, the first iteration."""
-        results, node = self._run(piece, store), piece.nodes[0]
+        node = piece.nodes[0]
+        is_stepped = bool(node.regions) and self._division.by == "op"
+        operands = list(map(store.get, node.takes)) if is_stepped else []
+        # Stepping through a branch gives its results, so a nest of them is not run once for each level.
+        is_branch = is_stepped and node.label in ("stablehlo.if", "stablehlo.case") and None not in operands
+        results: Values = self._run(piece, store) if piece in self._wanted or not is_branch else []
         if not node.block.owner:
             next(self._progress, None)
-        if node.regions and self._division.by == "op":
+        if is_stepped:
             for block in node.regions:
                 pairs = zip(block.arguments, node.takes, strict=False)
                 self._not_real.update(inner for inner, outer in pairs if outer in self._not_real)
-            self._stepper.run_regions(node, list(map(store.get, node.takes)), store, most_iterations=1)
+            stepped = self._stepper.run_regions(node, operands, store, most_iterations=1)
+            if is_branch and not results:
+                results = stepped
+                inner = (link for block in node.regions for link in block.returned)
+                if not self._not_real.isdisjoint([*node.takes, *inner]):
+                    self._not_real.update(piece.outputs)
         return results
 
     def _run(self, piece: Piece, store: Store) -> list[Leaves]:

@@ -19,6 +19,7 @@ from .locating import fewer_ops
 from .pieces import Finding, PieceChecker
 
 _SECONDS_BETWEEN_NOTES = 10
+_DEEP = 4
 _ITERATIONS_TRIED = (1, 2, 4, 8)
 """The numbers of iterations to try when unrolling a loop whose count is not known."""
 
@@ -121,7 +122,20 @@ def _opened(graph: ProgramGraph, piece: Piece) -> Iterator[ir.Module]:
         count = graph.trip_count(node) if is_loop else None
         counts = _ITERATIONS_TRIED if count is None or count > MOST_ITERATIONS else dict.fromkeys([1, count])
         for number in counts if is_loop else range(len(node.regions)):
-            module = piece.module()
-            op = [op for op in ops_in(body_of(entry_function(module))) if op.name in CONTROL_FLOW][index]
-            (unroll if is_loop else inline_branch)(op, number)
-            yield module
+            # A deep nest is halved, since one level at a time would take a trial for each.
+            depth = len(_nest(node.operation, number))
+            for first, stop in [(depth // 2, depth), (0, 1)] if depth > _DEEP else [(0, 1)]:
+                module = piece.module()
+                op = [op for op in ops_in(body_of(entry_function(module))) if op.name in CONTROL_FLOW][index]
+                for inner in reversed(_nest(op, number)[first:stop]):
+                    (unroll if is_loop else inline_branch)(inner, number)
+                yield module
+
+
+def _nest(op: ir.Operation, branch: int) -> list[ir.Operation]:
+    """An op, the first one like it within this branch of it, the first within that, and so on."""
+    nest = [op]
+    for outer in nest if op.name != "stablehlo.while" else ():
+        inside = ops_in(body_of(outer, branch))
+        nest += [inner for inner in inside if inner.name == op.name and len(inner.regions) > branch][:1]
+    return nest

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jaxlib.mlir import ir
 
 from ...core.op_classes import PER_DEVICE
+from ..arguments import number_by_position
 from ..lazy.stand_ins import load_weights
 from ..ops.calls import CallGraph
 from ..ops.devices import sharding_of
@@ -48,12 +49,17 @@ class Cutter:
                 main.attributes["arg_attrs"] = ir.ArrayAttr.get(entries)
         return copy
 
-    def finish(self, module: ir.Module, results: Sequence[Value]) -> None:
-        """Return `results` from `@main`, and bring along the functions and meshes that it needs."""
+    def finish(self, module: ir.Module, results: Sequence[Value], *, lazily: bool = False) -> None:
+        """Return `results` from `@main`, and bring along the functions and meshes that it needs.
+
+        With `lazily`, weights that are still in their file stay there.
+        """
         (main,) = ops_in(module.body)
         create("func.return", results, at=body_of(main))
         update_signature(main)
         self._complete(module, main)
+        if not lazily:
+            load_weights(module)
 
     def ops(
         self, ops: Sequence[ir.Operation], inputs: Sequence[Value], results: Sequence[Value]
@@ -74,6 +80,9 @@ class Cutter:
         ir.SymbolTable.set_symbol_name(main, _UNNAMED)
         main.attributes["sym_visibility"] = ir.StringAttr.get("public")
         self._complete(module, main)
+        # Its data is stored in its own order.
+        number_by_position(main)
+        load_weights(module)
         return module
 
     def _complete(self, module: ir.Module, main: ir.Operation) -> None:
@@ -81,7 +90,6 @@ class Cutter:
         if "main" in carried:
             set_aside(module, carried["main"])
         ir.SymbolTable.set_symbol_name(main, "main")
-        load_weights(module)
         is_distributed = any(map(_is_distributed, walk(module.operation)))
         for name in _ABOUT_DEVICES if is_distributed else ():
             if name in self._source.operation.attributes:

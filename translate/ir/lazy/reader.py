@@ -8,6 +8,7 @@ from jaxlib.mlir import ir
 
 from ...core import limits
 from ...core.diagnostics import TranslateError
+from ...core.pinned import pinned
 from ...core.source import Source
 from ..constants import raw_bytes
 from ..formats.bytecode import to_bytecode
@@ -29,7 +30,7 @@ def parse_lazily(source: Source, parse: Callable[[Source], ir.Module]) -> ir.Mod
     """
     if source.is_binary and not source.artifact_version:
         return None
-    hollow = (HollowArtifact if source.is_binary else HollowText)(source, limits.SMALLEST_LAZY_WEIGHT)
+    hollow = (HollowArtifact if source.is_binary else HollowText)(pinned(source), limits.SMALLEST_LAZY_WEIGHT)
     left_out = {weight.mark: weight for weight in hollow.weights}
     # An error in the copy may be of our making, so it is the source that gets to explain it.
     with suppress(TranslateError, OSError):

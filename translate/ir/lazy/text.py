@@ -28,6 +28,8 @@ _NAME = rb'([A-Za-z_][\w$.]*+|"[ !#-\[\]-~]++")'
 _HEX = re.compile(rb'"0x[0-9A-Fa-f]{%d}' % _FEWEST_DIGITS)
 _BEFORE_DENSE = re.compile(rb'dense[ \t]*<[ \t]*"0x\Z')
 _BEFORE_BLOB = re.compile(rb"(?<![\w$.])" + _NAME + rb'[ \t]*:[ \t]*"0x\Z')
+_GAP = rb"(?:\s|//[^\n]*+)*+"
+_DEFINITION = re.compile(rb'(?<![\w$.])([\w$.]++|"(?:[^"\\\n]|\\.)*+")' + _GAP + b":" + _GAP + b'"')
 _USE = re.compile(rb"dense_resource(?:[ \t]*<[ \t]*" + _NAME + rb"|\s*(?:<|//))")
 
 
@@ -81,17 +83,29 @@ class HollowText:
         """
         counts = Counter(weight.name for weight in self._edits)
         blobs = {weight.name: weight for weight in self._edits if weight.name and counts[weight.name] == 1}
+        definitions, in_metadata = Counter[str](), False
         ends = [*(digits.start for digits in strings), self._source.size]
         for start, end in zip([0, *(digits.end for digits in strings)], ends, strict=True):
-            for use in _USE.finditer(read_span(stream, Span(start, end - start))):
+            # A piece starts with the quote that ends a string of digits.
+            piece = read_span(stream, Span(start, end - start))
+            first = 1 if in_metadata else piece.find(b"{-#")
+            if in_metadata := first >= 0:
+                definitions.update(
+                    key.strip(b'"').decode("latin-1") for key in _DEFINITION.findall(piece, first)
+                )
+            for use in _USE.finditer(piece):
                 if use[1] is None:
                     blobs.clear()  # It may be any of them, spelled in another way.
                 elif weight := blobs.get(use[1].strip(b'"').decode()):
                     self._edits[weight].append(
                         _Edit(start + use.start(1), start + use.end(1), f"{weight.mark} ")
                     )
-        for weight in [weight for weight in self._edits if weight.name and weight.name not in blobs]:
-            del self._edits[weight]
+        # What a second definition means is for the engine to say, and an escape may spell any name.
+        if any("\\" in key for key in definitions):
+            blobs.clear()
+        for weight in [weight for weight in self._edits if weight.name]:
+            if weight.name not in blobs or definitions[weight.name] != 1:
+                del self._edits[weight]
 
     def parse(self, left_out: Collection[Weight], parse: Callable[[Source], ir.Module]) -> ir.Module:
         """Parse the text without some weights. Each becomes a resource that is named by its mark."""

@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from jaxlib.mlir import ir
 
-from ...core.diagnostics import TranslateError
 from ...core.source import Source
 from ..types import byte_size, element_count
 
@@ -43,9 +42,6 @@ class Weight:
     loaded: Any = field(default=None, init=False)
     """The address of its attribute, once the engine has the data."""
 
-    def __post_init__(self) -> None:
-        self._version = self._file_version()
-
     @property
     def mark(self) -> str:
         """The name that takes the weight's place in the copy that the engine parses."""
@@ -59,8 +55,6 @@ class Weight:
             stream.seek(self.start)
             for done in range(0, size, _BLOCK):
                 block = stream.read(min(_BLOCK, size - done) * (2 if self.is_hex else 1))
-                if self._file_version() != self._version:
-                    raise TranslateError(f"'{self.source.name}' changed while its weights were being read")
                 if self.is_hex:
                     block = binascii.a2b_hex(block)
                 yield block.translate(masking) if masking else block
@@ -93,12 +87,6 @@ class Weight:
         for block in self.blocks():
             digest.update(block)
         return digest.digest()
-
-    def _file_version(self) -> tuple[int, ...]:
-        if self.source.content is not None or self.source.path is None:
-            return ()
-        status = self.source.path.stat()
-        return status.st_size, status.st_mtime_ns
 
 
 class MappedWeight(Weight):

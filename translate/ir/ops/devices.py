@@ -10,12 +10,18 @@ from jaxlib.mlir._mlir_libs import _stablehlo
 
 from ...core.op_classes import COLLECTIVES, PER_DEVICE
 from ..constants import to_numpy
-from ..walking import Value, entries_of, string_attribute, walk
+from ..walking import Value, entries_of, is_set, string_attribute, walk
 
 _MESH_AXES = re.compile(r'mesh<\[((?:"[^"]*"=\d+(?:, )?)*)\]')
 _TILES = re.compile(r"devices=\[([\d,]+)\]")
 _MAY_SPAN_BOTH = ("stablehlo.all_gather", "stablehlo.all_reduce", "stablehlo.reduce_scatter")
 """The collectives whose groups list replicas even with a channel, unless they say `use_global_device_ids`."""
+_COLLECTIVE_NAME = re.compile(
+    r"(?i)nccl|shmem|^mpi_|collective|all[-_]?(reduce|gather|to[-_]all)|reduce[-_]?scatter"
+)
+_COLLECTIVE_SETTING = re.compile(
+    "replica_groups|source_target_pairs|channel_id|collective_id|has_communication"
+)
 
 
 class DeviceGrid(NamedTuple):
@@ -62,6 +68,23 @@ def is_partitioned(module: ir.Module) -> bool:
         for op in ops
     )
     return not has_manual_parts and any(op.name in PER_DEVICE for op in ops)
+
+
+def is_foreign_collective(op: ir.Operation) -> bool:
+    """Whether an op talks between devices, and is none of StableHLO's or Shardy's collectives.
+
+    A custom call can only be judged by its name and its settings.
+    """
+    name = op.name
+    if name in ("stablehlo.send", "stablehlo.recv"):
+        return not is_set(op, "is_host_transfer")
+    if name == "stablehlo.custom_call":
+        settings = (str(op.attributes.get(key)) for key in ("backend_config", "mhlo.backend_config"))
+        return bool(
+            _COLLECTIVE_NAME.search(string_attribute(op, "call_target_name"))
+            or any(map(_COLLECTIVE_SETTING.search, settings))
+        )
+    return not name.startswith(("stablehlo.", "sdy.")) and bool(_COLLECTIVE_NAME.search(name))
 
 
 def device_groups(op: ir.Operation, module: ir.Module, grid: DeviceGrid) -> list[list[int]]:

@@ -8,6 +8,8 @@ from jaxlib.mlir import ir
 
 from ...core.diagnostics import TranslateError, UsageError
 from ...ir import (
+    Builder,
+    Value,
     body_of,
     constant,
     create,
@@ -27,6 +29,9 @@ from ...ir import (
     update_signature,
     walk,
 )
+from ...ir.editing.conversions import with_shape
+from ...ir.types import bounded_shape
+from ...tensors.conversion import fits
 from ..dialects.to_stablehlo import lower_to_stablehlo
 from ..inliner import inline_calls
 from .dynamic_calls import resolve_dynamic_calls
@@ -83,10 +88,7 @@ def make_static(module: ir.Module, shapes: Sequence[Sequence[int] | None], entry
     for index, (argument, shape) in enumerate(zip(body_of(main).arguments, shapes, strict=True)):
         type_ = argument.type
         if shape is not None and isinstance(type_, ir.ShapedType):
-            known = shape_of(type_) if type_.has_rank else (None,) * len(shape)
-            if len(known) != len(shape) or any(
-                a not in (None, b) for a, b in zip(known, shape, strict=False)
-            ):
+            if not fits(shape, type_):
                 raise error_at(
                     main, f"argument {index} is {type_}, which cannot have the shape {tuple(shape)}"
                 )
@@ -134,6 +136,9 @@ def _give_types(main: ir.Operation, types: list[ir.Type]) -> None:
     for argument, type_ in zip(body.arguments, types, strict=True):
         if type_ == argument.type:
             continue
+        if is_bounded(argument.type):
+            _keep_bounds(argument, type_, Builder(first))
+            continue
         sizes = np.array(shape_of(type_), np.int64)
         index = ir.IntegerType.get_signless(64)
         attributes = {
@@ -145,6 +150,31 @@ def _give_types(main: ir.Operation, types: list[ir.Type]) -> None:
         argument.replace_all_uses_except(wrapper.result, wrapper)
         argument.set_type(type_)
     update_signature(main)
+
+
+def _keep_bounds(argument: Value, type_: ir.Type, build: Builder) -> None:
+    """Make an argument of bounded size static. Its users keep their types, which the engine cannot refine."""
+    old, uses = argument.type, [(use.owner.operation, use.operand_number) for use in argument.uses]
+    argument.set_type(type_)
+    sizes, zeros = ir.ShapedType(type_).shape, [0] * len(shape_of(old))
+    value = build.op(
+        "pad",
+        argument,
+        build.full(0, with_shape(type_, [])),
+        edge_padding_low=zeros,
+        edge_padding_high=[
+            (bound or 0) - size for bound, size in zip(bounded_shape(old), sizes, strict=True)
+        ],
+        interior_padding=zeros,
+    )
+    axes = [axis for axis, size in enumerate(shape_of(old)) if size is None]
+    for axis in axes:
+        size = build.full(sizes[axis], ir.Type.parse("tensor<i32>"))
+        value = build.op(
+            "set_dimension_size", value, size, type_=old if axis == axes[-1] else None, dimension=axis
+        )
+    for user, index in uses:
+        user.operands[index] = value
 
 
 def _check_assertions(module: ir.Module, refining: TranslateError | None) -> None:

@@ -16,7 +16,8 @@ from ...ir import (
     string_attribute,
     walk,
 )
-from ..runnable import make_synchronous
+from ...ir.ops.devices import is_foreign_collective
+from .asynchronous import make_synchronous
 
 _RESHARDINGS = frozenset(
     f"sdy.{name}"
@@ -60,6 +61,9 @@ def drop_shardings(module: ir.Module) -> None:
         if op.name in PER_DEVICE or target in _PER_DEVICE_CALLS:
             message = f"cannot drop the shardings: '{target or op.name}' needs its devices"
             raise error_at(op, message, hint=_HINT)
+        if is_foreign_collective(op):
+            message = f"cannot drop the shardings: '{target or op.name}' talks between devices in its own way"
+            raise error_at(op, message)
     drop_annotations(module)
 
 
@@ -87,8 +91,13 @@ def constrain_shardings(module: ir.Module) -> None:
     """Turn Shardy's own collectives into constraints. XLA makes such ops itself, and takes none as input."""
     ops = [op for op in walk(module.operation) if op.name in _RESHARDINGS]
     wanted = [op.attributes["sharding" if op.name == "sdy.reshard" else "out_sharding"] for op in ops]
-    if any("unreduced" in str(sharding) for sharding in wanted):
-        # A constraint cannot ask for partial sums.
+    manual = (op for op in walk(module.operation) if op.name == "sdy.manual_computation")
+    # A constraint cannot ask for partial sums, and XLA aborts on a partial maximum or minimum.
+    if any("unreduced" in str(sharding) for sharding in wanted) or any(
+        "unreduced=m" in str(op.attributes[side])
+        for op in manual
+        for side in ("in_shardings", "out_shardings")
+    ):
         drop_shardings(module)
         return
     for op, sharding in zip(ops, wanted, strict=True):

@@ -12,6 +12,7 @@ from typing import Any
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _sdy
 
+from ...core.diagnostics import TranslateError
 from ...core.op_classes import COLLECTIVES, PER_DEVICE
 from ...ir import (
     Builder,
@@ -31,9 +32,11 @@ from ...ir.editing.builder import Body
 from ...ir.ops.devices import DeviceGrid, device_groups, mesh_of
 from ..inliner import inline_calls
 from .collectives import exchanged, joined, piece
+from .ragged import exchanged_ragged, ragged_groups
 
 _MOST_OPS = 1_000_000
 _MANUAL = "sdy.manual_computation"
+_REDUCTIONS = {"SUM": "add", "MAX": "maximum", "MIN": "minimum"}
 
 Spread = list[Value]
 """One value for each device."""
@@ -43,7 +46,7 @@ def unroll_manual_computations(module: ir.Module) -> None:
     inline_calls(module)
     replicas, partitions = device_grid(module)
     while op := next((op for op in walk(module.operation) if op.name == _MANUAL), None):
-        if replicas > 1 and any(inner.name in PER_DEVICE for inner in walk(op)):
+        if replicas > 1 and any(inner.name in PER_DEVICE or ragged_groups(inner) for inner in walk(op)):
             raise error_at(op, f"cannot drop the shardings: the program also has {replicas} replicas")
         if partitions * len(walk(op)) > _MOST_OPS:
             message = f"cannot drop the shardings: {partitions} devices would take over {_MOST_OPS:,} ops"
@@ -112,7 +115,11 @@ class _Devices:
         if op.name in COLLECTIVES:
             pairs = zip(op.operands, op.results, strict=False)
             return [self._exchange(op, self._spread(sent), result.type, build) for sent, result in pairs]
-        if not any(inner.name in COLLECTIVES or inner.name == _MANUAL for inner in walk(op)):
+        if groups := ragged_groups(op):
+            return [self._exchange_ragged(op, groups, build)]
+        if not any(
+            inner.name in COLLECTIVES or inner.name == _MANUAL or ragged_groups(inner) for inner in walk(op)
+        ):
             return None
         if op.name == "stablehlo.while":
             return self._loop(op, build)
@@ -143,6 +150,15 @@ class _Devices:
         return [
             received[device] if device in received else build.full(0, type_) for device in range(self._count)
         ]
+
+    def _exchange_ragged(self, op: ir.Operation, groups: list[list[int]], build: Builder) -> Spread:
+        if sorted(itertools.chain(*groups)) != list(range(self._count)):
+            raise error_at(op, f"its replica_groups must name each of the {self._count} devices once")
+        operands, received = list(map(self._spread, op.operands)), dict[int, Value]()
+        for group in groups:
+            held = [[spread[device] for device in group] for spread in operands]
+            received.update(zip(group, exchanged_ragged(op, held, build), strict=True))
+        return [received[device] for device in range(self._count)]
 
     def _loop(self, op: ir.Operation, build: Builder) -> list[Spread]:
         """Make one loop for all devices.
@@ -222,20 +238,22 @@ class _Mesh:
         for value, place in zip(whole, self.places, strict=True):
             for axis, name in self._cuts(sharding):
                 value = piece(value, axis, place[name], self._sizes[name], self._build)
-            # Along an unreduced axis the parts add up to the tensor.
+            # Along an unreduced axis the parts must reduce to the tensor, as copies do in a maximum.
             is_rest = any(place[name] for name in self._manual_names(sharding.unreduced_axes))
-            parts.append(self._build.full(0, value.type) if is_rest else value)
+            parts.append(
+                self._build.full(0, value.type) if is_rest and _reduction(sharding) == "add" else value
+            )
         return parts
 
     def gathered(self, parts: Spread, sharding: Any) -> Spread:
-        summed = [(None, name) for name in self._manual_names(sharding.unreduced_axes)]
-        for axis, name in reversed([*self._cuts(sharding), *summed]):
+        reduced = [(None, name) for name in self._manual_names(sharding.unreduced_axes)]
+        for axis, name in reversed([*self._cuts(sharding), *reduced]):
             wholes: dict[tuple[int, ...], Value] = {}
             groups = [self._peers(place, name) for place in self.places]
             for group in dict.fromkeys(groups):
                 values = [parts[device] for device in group]
                 wholes[group] = (
-                    reduce(partial(self._build.op, "add"), values)
+                    reduce(partial(self._build.op, _reduction(sharding)), values)
                     if axis is None
                     else joined(values, axis, self._build)
                 )
@@ -257,6 +275,14 @@ class _Mesh:
 
     def _manual_names(self, axes: Sequence[ir.Attribute]) -> list[str]:
         return [axis.name for axis in map(_sdy.AxisRefAttr, axes) if axis.name in self._manual]
+
+
+def _reduction(sharding: Any) -> str:
+    """The op that joins the parts along a sharding's unreduced axes. Older Shardy knows only sums."""
+    name = sharding.reduction_op.name if hasattr(sharding, "reduction_op") else "SUM"
+    if name not in _REDUCTIONS:
+        raise TranslateError(f"cannot drop the shardings: an unreduced axis has the unknown reduction {name}")
+    return _REDUCTIONS[name]
 
 
 def _flat(spreads: Sequence[Spread]) -> list[Value]:

@@ -13,6 +13,7 @@ from ...core.options import Options
 from ...core.shared_options import WeightOptions
 from ...core.source import Program
 from ...ir import argument_names, body_of, is_used, leaf_types
+from ...ir.arguments import argument_numbers
 from ...tensors import LazyTensor, Parameter, open_tensors
 from ...tensors.binding import as_parameters, bind_by_name
 from ...tensors.names import listed, nearest_names, read_renamings
@@ -23,12 +24,16 @@ _opened: WeakKeyDictionary[Options, "Checkpoint"] = WeakKeyDictionary()
 def parameters_of(function: ir.Operation) -> list[Parameter]:
     """A `Parameter` for each tensor that a function takes, with tuples taken apart."""
     parameters: list[Parameter] = []
-    for argument, name in zip(body_of(function).arguments, argument_names(function), strict=True):
+    described = zip(
+        body_of(function).arguments, argument_names(function), argument_numbers(function), strict=True
+    )
+    for argument, name, first in described:
         leaves = leaf_types(argument.type)
         for position, leaf in enumerate(leaves):
             own = f"{name}[{position}]" if name and len(leaves) > 1 else name
             label = f"argument {len(parameters)}" + (f" ('{own}')" if own else "")
-            parameters.append(Parameter(leaf, label, (own,) if own else (), not is_used(argument)))
+            number = None if first is None else first + position
+            parameters.append(Parameter(leaf, label, (own,) if own else (), not is_used(argument), number))
     return parameters
 
 
@@ -58,8 +63,8 @@ class Checkpoint:
     ) -> dict[Parameter, LazyTensor]:
         """The checkpoint's tensors that these arguments and constants take, in their stored types."""
         numbered = {
-            replace(argument, names=(*argument.names, f"arg{index}")): argument
-            for index, argument in enumerate(arguments)
+            replace(own, names=own.names if own._number is None else (*own.names, f"arg{own._number}")): own
+            for own in arguments
         }
         bound = bind_by_name([*numbered, *constants], self.unspent(program))
         return {numbered.get(parameter, parameter): tensor for parameter, tensor in bound.items()}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from jaxlib.mlir import ir
 from ...core.call import Call
 from ...core.diagnostics import Diagnostic, TranslateError
 from ...core.shared_options import EntryOptions, WeightOptions
-from ...core.source import Program, Source
+from ...core.source import Program
 from ...ir import (
     CONSTANTS,
     add_arguments,
@@ -146,12 +145,14 @@ def fill_missing_weights(call: Call, program: Program, entry: str | None, *, laz
         value: ir.Attribute
         if (
             lazily
+            and tensor._source
             and tensor.offset is not None
             and tensor.nbytes >= _SMALLEST_LAZY
             and tensor.dtype != np.bool_
         ):
-            source = Source(tensor.file, Path(tensor.file))
-            value = new_stand_in(Weight(source, tensor.offset, tensor.nbytes, is_hex=False), constant.type)
+            value = new_stand_in(
+                Weight(tensor._source, tensor.offset, tensor.nbytes, is_hex=False), constant.type
+            )
         else:
             value = dense_from_numpy(tensor.read(), constant.type)
         for op, key, _ in constants[constant]:

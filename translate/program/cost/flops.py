@@ -8,7 +8,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _stablehlo
 
 from ...core.op_classes import ELEMENTWISE, INDEXING, REARRANGING
-from ...ir import Value, element_count, is_set, shape_of, terms_summed, to_numpy
+from ...ir import Value, element_count, shape_of, terms_summed, to_numpy
 
 _OTHERS_THAT_MOVE = """
     all_gather all_to_all bitcast_convert collective_broadcast collective_permute dynamic_gather dynamic_iota
@@ -116,17 +116,12 @@ def _fft(op: ir.Operation) -> int:
 
 
 def _triangular_solve(op: ir.Operation) -> int:
-    return _elements(op.operands[0]) * _sizes(op.operands[1])[-1 if is_set(op, "left_side") else -2]
+    return 2 * _elements(op.operands[1]) * _sizes(op.operands[0])[-1]
 
 
 def _comparisons(count: int, length: int) -> int:
     """How many comparisons it takes to sort `count` elements in rows of `length`."""
     return count * max(length - 1, 0).bit_length()
-
-
-def _sort(op: ir.Operation) -> list[int]:
-    axis = ir.IntegerAttr(op.attributes["dimension"]).value if "dimension" in op.attributes else -1
-    return [_comparisons(_elements(op.operands[0]), _sizes(op.operands[0])[axis])]
 
 
 def _window_steps(op: ir.Operation) -> int:
@@ -139,6 +134,8 @@ _FORMULAS: dict[str, Callable[[ir.Operation], int]] = {
     "stablehlo.convolution": _convolution,
     "stablehlo.fft": _fft,
     "stablehlo.triangular_solve": _triangular_solve,
+    # Whatever its axis and its comparator.
+    "stablehlo.sort": lambda op: _comparisons(_elements(op.operands[0]), _elements(op.operands[0])),
     "stablehlo.cholesky": lambda op: _elements(op.operands[0]) * _sizes(op.operands[0])[-1] // 3,
     # Subtract, multiply and add, once the scales are worked out.
     "stablehlo.batch_norm_inference": lambda op: 3 * _elements(op.results[0]),
@@ -155,7 +152,6 @@ _CALLS_OF_REGIONS: dict[str, Callable[[ir.Operation], list[int]]] = {
     ],
     "stablehlo.scatter": lambda op: [_elements(op.operands[len(op.operands) - 1])],
     "stablehlo.map": lambda op: [_elements(op.results[0])],
-    "stablehlo.sort": _sort,
     "stablehlo.all_reduce": lambda op: [sum(map(_elements, op.operands))],
     "stablehlo.reduce_scatter": lambda op: [_elements(op.operands[0])],
 }

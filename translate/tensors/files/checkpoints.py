@@ -1,17 +1,19 @@
 """Safetensors: one file, or shards with an index. https://github.com/huggingface/safetensors#format"""
 
+import io
 import json
 import math
 import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.diagnostics import Diagnostic, TranslateError
+from ...core.pinned import pinned
 from ...core.source import Source
 from ..lazy import LazyTensor
 from .unreadable import reading_tensors
@@ -44,6 +46,7 @@ def is_safetensors(source: Source) -> bool:
 def open_safetensors(path: Path) -> list[LazyTensor]:
     from safetensors import safe_open
 
+    source = pinned(Source(str(path), path))
     with reading_tensors(str(path)), safe_open(path, "numpy") as opened:
         views = ((name, opened.get_slice(name)) for name in opened.offset_keys())
         listed = [(name, view.get_dtype(), tuple(view.get_shape())) for name, view in views]
@@ -52,8 +55,8 @@ def open_safetensors(path: Path) -> list[LazyTensor]:
     sizes = [math.prod(shape) * _bits_of(code) // 8 for _, code, shape in listed]
     offset, tensors = path.stat().st_size - sum(sizes), []
     for (name, code, shape), size in zip(listed, sizes, strict=True):
-        read = partial(_read, path, name, code, shape, offset)
-        tensors.append(LazyTensor(_dtype_of(code), shape, read, name, str(path), offset))
+        read = partial(_read, source, name, code, shape, offset)
+        tensors.append(LazyTensor(_dtype_of(code), shape, read, name, str(path), offset, source))
         offset += size
     return tensors
 
@@ -61,9 +64,10 @@ def open_safetensors(path: Path) -> list[LazyTensor]:
 def open_index(source: Source) -> list[LazyTensor]:
     """The tensors that a `model.safetensors.index.json` lists."""
     assert source.path is not None
-    shard_of = json.loads(source.text()).get("weight_map")
-    if not isinstance(shard_of, dict):
-        raise ValueError("this JSON is not a checkpoint's index, which has a 'weight_map'")
+    index = json.loads(source.text())
+    shard_of = index.get("weight_map") if isinstance(index, dict) else None
+    if not (isinstance(shard_of, dict) and all(isinstance(shard, str) for shard in shard_of.values())):
+        raise ValueError("this JSON is not a checkpoint's index, whose 'weight_map' names each tensor's file")
     tensors = [
         tensor
         for shard in dict.fromkeys(shard_of.values())
@@ -79,12 +83,12 @@ def files_of_checkpoint(folder: Path) -> list[Path]:
     """A folder's index, or else all its .safetensors files."""
     # macOS leaves a hidden "._" twin beside each file that it copies or zips.
     files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    indexes = [path for path in files if re.search(r"\.safetensors\.index(\.\w+)?\.json$", path.name)]
+    indexes = [path for path in files if re.search(r"\.safetensors\.index(\.\w+)?\.json$", path.name.lower())]
     if len(indexes) > 1:
         raise ValueError(
             f"the folder has several indexes; name one: {', '.join(path.name for path in indexes)}"
         )
-    if not (found := indexes or [path for path in files if path.suffix == ".safetensors"]):
+    if not (found := indexes or [path for path in files if path.suffix.lower() == ".safetensors"]):
         raise ValueError("the folder has no .safetensors file, and no index of them")
     return found
 
@@ -129,10 +133,13 @@ def _dtype_of(code: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
-def _read(path: Path, name: str, code: str, shape: tuple[int, ...], offset: int) -> NDArray[Any]:
+def _read(source: Source, name: str, code: str, shape: tuple[int, ...], offset: int) -> NDArray[Any]:
     if code not in _DTYPES:
         raise TranslateError(
-            Diagnostic(f"'{name}' has the packed type {code}, which we cannot read", file=str(path))
+            Diagnostic(f"'{name}' has the packed type {code}, which we cannot read", file=source.name)
         )
-    with reading_tensors(str(path)):
-        return np.fromfile(path, _dtype_of(code), math.prod(shape), offset=offset).reshape(shape)
+    with reading_tensors(source.name), source.open() as stream:
+        array = np.empty(math.prod(shape), _dtype_of(code))
+        stream.seek(offset)
+        cast(io.BufferedReader, stream).readinto(array.view(np.uint8).data)
+        return array.reshape(shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...core.diagnostics import TranslateError
 from ..binding import Parameter, bind_by_name, given_twice
 from ..conversion import TensorMismatchError, fits
 from ..lazy import LazyTensor
@@ -15,6 +16,54 @@ def bind_inputs(
     """Add the files' tensors to `bound`, which has the weights. Returns those whose names fit no argument."""
     named = [tensor for file in files for tensor in file if tensor.name and key_number(tensor.name) is None]
     _add(bound, bind_by_name(parameters, named))
+    if all(parameter._number == index for index, parameter in enumerate(parameters)):
+        return _bind_the_rest(parameters, files, bound)
+    return _bind_renumbered(parameters, files, bound)
+
+
+def _bind_renumbered(
+    parameters: Sequence[Parameter], files: Sequence[Sequence[LazyTensor]], bound: dict[Parameter, LazyTensor]
+) -> list[LazyTensor]:
+    """For a program whose arguments have moved: `argN` may count its own, or those of the original."""
+    keyed = _numbered([tensor for file in files for tensor in file], "arg")
+    free = {parameter._number: parameter for parameter in parameters if parameter not in bound}
+    original = {free[number]: tensor for number, tensor in keyed if number in free}
+    if not original or not _all_fit(original):
+        return _bind_the_rest(parameters, files, bound)
+    own = dict(bound)
+    try:
+        extra = _bind_the_rest(parameters, files, own)
+    except TranslateError:
+        extra = None
+    if extra is not None and _all_fit({key: tensor for key, tensor in own.items() if key not in bound}):
+        if moved := next((key for key, tensor in original.items() if own.get(key) is not tensor), None):
+            message = (
+                f"{original[moved].label} is ambiguous: it may count this program's arguments, "
+                f"or those of the original, in which it was {moved.label}"
+            )
+            hint = (
+                "--weights takes the original's numbers; the keys arr_0, arr_1, ... fill arguments in order"
+            )
+            raise TranslateError(message, hint=hint)
+        bound |= own
+        return extra
+    bound |= original
+    taken = {tensor for _, tensor in keyed}
+    rest = [[tensor for tensor in file if tensor not in taken] for file in files]
+    return _bind_the_rest(parameters, rest, bound) + [
+        tensor for number, tensor in keyed if number not in free
+    ]
+
+
+def _all_fit(bound: dict[Parameter, LazyTensor]) -> bool:
+    return all(fits(tensor.shape, parameter.type) for parameter, tensor in bound.items())
+
+
+def _bind_the_rest(
+    parameters: Sequence[Parameter], files: Sequence[Sequence[LazyTensor]], bound: dict[Parameter, LazyTensor]
+) -> list[LazyTensor]:
+    """Bind the tensors whose names fit no argument: by their numbers, or in order."""
+    named = [tensor for file in files for tensor in file if tensor.name and key_number(tensor.name) is None]
     if not _numbers_give_an_order(parameters, files, bound):
         for number, tensor in _numbered([tensor for file in files for tensor in file], "arg"):
             if number >= len(parameters):

@@ -21,7 +21,9 @@ def open_npy(source: Source) -> list[LazyTensor]:
 
 
 def open_npz(source: Source) -> list[LazyTensor]:
-    archive = zipfile.ZipFile(source.path or source.open())
+    archive = zipfile.ZipFile(
+        source.path or source.open()
+    )  # It stays open, so replacing the file changes nothing.
     members = archive.namelist()
     if any(member.endswith("data.pkl") for member in members):
         raise ValueError("it is a pickle of PyTorch's, which is never loaded; save it as safetensors")
@@ -46,7 +48,7 @@ def _array_in(open_stream: Callable[[], IO[bytes]], name: str, file: str) -> Laz
         check_size(tensor.nbytes, tensor.label)
         with reading_tensors(file), open_stream() as stream:
             array = np.lib.format.read_array(stream, allow_pickle=False)
-            # A zip's checksum is tested only at the end of the member.
+            # Only this read tests a zip's checksum, and notices that an .npy has been replaced.
             if stream.read(1) and name:
                 raise ValueError(f"'{name}' holds more bytes than its header says")
             return array.astype(native, copy=False)

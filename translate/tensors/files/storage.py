@@ -10,6 +10,7 @@ from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
 from ...core.diagnostics import TranslateError
+from ...core.pinned import pinned
 from ...core.source import Source
 from ..conversion import TensorMismatchError, as_type
 from ..dtypes import Arrays
@@ -24,6 +25,7 @@ def open_tensors(file: Path | bytes) -> list[LazyTensor]:
     """The tensors of an .npy, .npz or .safetensors file, or of a sharded checkpoint's index or folder."""
     source = Source(str(file), file) if isinstance(file, Path) else Source("", content=file)
     with reading_tensors(source.name):
+        source = pinned(source)
         if source.path and source.is_folder:
             return [tensor for path in files_of_checkpoint(source.path) for tensor in open_tensors(path)]
         # First, since the length that it starts with can look like another format's mark.
@@ -35,7 +37,7 @@ def open_tensors(file: Path | bytes) -> list[LazyTensor]:
             return open_npz(source)
         if source.head.startswith(b"version https://git-lfs"):
             raise ValueError("it is a Git LFS pointer; run 'git lfs pull' to get the file itself")
-        if source.path and source.path.suffix == ".json":
+        if source.path and source.path.suffix.lower() == ".json":
             return open_index(source)
         raise ValueError(
             "it is not an .npy, .npz or .safetensors file" if source.head else "the file is empty"
@@ -87,6 +89,14 @@ def wrong_count(count: int, types: Sequence[ir.Type], what: str) -> str:
 def storable(array: NDArray[Any]) -> NDArray[Any]:
     """An array as numpy can save it: a type that numpy lacks becomes unsigned integers of its bits."""
     return array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
+
+
+def save_array(path: Path, array: NDArray[Any]) -> None:
+    """Write an .npy. `np.save` would not say that the disk is full, but only how much it has written."""
+    array = np.asarray(storable(array), order="C")
+    with path.open("wb") as stream:
+        np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
+        stream.write(array.reshape(-1).view(np.uint8).data)
 
 
 def save_tensors(destination: Path | IO[bytes], prefix: str, arrays: Arrays) -> None:
