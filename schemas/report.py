@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from stablehlo_translate.core.diagnostics import Diagnostic, TranslateError
 
@@ -43,6 +43,7 @@ RERUN = "rerun"
 
 _PROGRESS = "progress.jsonl"
 _VERSION = 1
+_Line = TypeVar("_Line", "report_pb2.Result", "report_pb2.Report")
 
 
 def read_report(path: Path) -> "report_pb2.Report":
@@ -81,10 +82,11 @@ def comparison_json(comparison: "report_pb2.Comparison") -> str:
 
 def report_files(folder: Path) -> list[str]:
     """The relative paths of the files that a report in this folder consists of, finished or not."""
+    progress = [_PROGRESS, *(str(path.relative_to(folder)) for path in _values_files(folder))]
     try:
         report = read_report(folder)
     except TranslateError:
-        return [_PROGRESS]
+        return progress
     bundles = bundle_set_files(folder, also=(INPUTS, OUTPUTS, FOUND))
     rerun = (
         report_files(folder / RERUN)
@@ -92,33 +94,56 @@ def report_files(folder: Path) -> list[str]:
         else []
     )
     own = [SPREADSHEET] if report.HasField("benchmark") else [JUNIT, FAILURES]
-    return [_PROGRESS, REPORT, PAGE, *own, *bundles, *(f"{RERUN}/{name}" for name in rerun)]
+    return [*progress, REPORT, PAGE, *own, *bundles, *(f"{RERUN}/{name}" for name in rerun)]
 
 
 def start_progress(folder: Path, flags: Sequence[str]) -> None:
     """Begin the log of an unfinished run with a line of its flags. `add_progress` adds the results."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _PROGRESS).write_text(json.dumps(flags))
+    for path in _values_files(folder):
+        path.unlink()
 
 
-def add_progress(folder: Path, result: "report_pb2.Result") -> None:
-    """Append one result, as a line, to the log that `start_progress` began."""
+def values_file(folder: Path, key: str) -> Path:
+    """Where an unfinished check of a model keeps what a step gave. `key` is 32 hex digits."""
+    return folder / f"progress-{key}.npz"
+
+
+def _values_files(folder: Path) -> list[Path]:
+    return list(folder.glob(f"progress-{'[0-9a-f]' * 32}.npz"))
+
+
+def add_progress(folder: Path, result: "report_pb2.Result | report_pb2.Report") -> None:
+    """Append one result, or the report of one step, as a line to the log that `start_progress` began."""
     with (folder / _PROGRESS).open("a") as log:
         log.write("\n" + json.dumps(as_fields(result)))
 
 
 def read_progress(folder: Path) -> "report_pb2.Report":
     """Read the log of an unfinished run as a report of its flags and results; empty if there is no log."""
-    from google.protobuf import json_format
-
     from . import report_pb2
 
-    report, path = report_pb2.Report(), folder / _PROGRESS
-    header, *lines = path.read_text(errors="replace").split("\n") if path.exists() else [""]
-    # A kill can cut a line short.
+    flags, results = _read_log(folder, report_pb2.Result)
+    report = report_pb2.Report(results=(result for result in results if result.id))
     with suppress(ValueError, TypeError):
-        report.flags.extend(json.loads(header))
-    for line in lines:
-        with suppress(json_format.ParseError):
-            report.results.append(json_format.Parse(line, report_pb2.Result(), ignore_unknown_fields=True))
+        report.flags.extend(json.loads(flags))
     return report
+
+
+def read_finished_steps(folder: Path) -> "list[report_pb2.Report]":
+    """The report of each step that an unfinished check of a model has logged."""
+    from . import report_pb2
+
+    return [report for report in _read_log(folder, report_pb2.Report)[1] if report.steps]
+
+
+def _read_log(folder: Path, kind: "type[_Line]") -> "tuple[str, list[_Line]]":
+    from google.protobuf import json_format
+
+    path, messages = folder / _PROGRESS, []
+    header, *lines = path.read_text(errors="replace").split("\n") if path.exists() else [""]
+    for line in lines:
+        with suppress(json_format.ParseError):  # A kill can cut a line short.
+            messages.append(json_format.Parse(line, kind(), ignore_unknown_fields=True))
+    return header, messages

@@ -28,7 +28,7 @@ SKIPPED: Status
 NOT_RUN: Status
 
 class Report(_message.Message):
-    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "reference_notes", "functions", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined", "confirmed_by", "is_disputed", "steps_in_a_row", "culprit_edge_case")
+    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "reference_notes", "functions", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined", "confirmed_by", "is_disputed", "steps_in_a_row", "culprit_edge_case", "culprit_passes", "culprit_passes_only_together", "passes_tried", "culprit_is_loop_itself", "before", "after", "devices")
     class VersionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -69,6 +69,13 @@ class Report(_message.Message):
     IS_DISPUTED_FIELD_NUMBER: _ClassVar[int]
     STEPS_IN_A_ROW_FIELD_NUMBER: _ClassVar[int]
     CULPRIT_EDGE_CASE_FIELD_NUMBER: _ClassVar[int]
+    CULPRIT_PASSES_FIELD_NUMBER: _ClassVar[int]
+    CULPRIT_PASSES_ONLY_TOGETHER_FIELD_NUMBER: _ClassVar[int]
+    PASSES_TRIED_FIELD_NUMBER: _ClassVar[int]
+    CULPRIT_IS_LOOP_ITSELF_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     kind: str
     results: _containers.RepeatedCompositeFieldContainer[Result]
@@ -102,7 +109,14 @@ class Report(_message.Message):
     is_disputed: bool
     steps_in_a_row: Status
     culprit_edge_case: str
-    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., reference_notes: _Optional[_Iterable[str]] = ..., functions: _Optional[_Iterable[_Union[FunctionError, _Mapping]]] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ..., confirmed_by: _Optional[str] = ..., is_disputed: bool = ..., steps_in_a_row: _Optional[_Union[Status, str]] = ..., culprit_edge_case: _Optional[str] = ...) -> None: ...
+    culprit_passes: _containers.RepeatedScalarFieldContainer[str]
+    culprit_passes_only_together: bool
+    passes_tried: int
+    culprit_is_loop_itself: bool
+    before: str
+    after: str
+    devices: int
+    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., reference_notes: _Optional[_Iterable[str]] = ..., functions: _Optional[_Iterable[_Union[FunctionError, _Mapping]]] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ..., confirmed_by: _Optional[str] = ..., is_disputed: bool = ..., steps_in_a_row: _Optional[_Union[Status, str]] = ..., culprit_edge_case: _Optional[str] = ..., culprit_passes: _Optional[_Iterable[str]] = ..., culprit_passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., culprit_is_loop_itself: bool = ..., before: _Optional[str] = ..., after: _Optional[str] = ..., devices: _Optional[int] = ...) -> None: ...
 
 class FunctionError(_message.Message):
     __slots__ = ("op_name", "element_type", "max_ulps")
@@ -219,7 +233,7 @@ class Change(_message.Message):
     def __init__(self, kind: _Optional[_Union[Change.Kind, str]] = ..., name: _Optional[str] = ..., id: _Optional[str] = ..., location: _Optional[str] = ..., detail: _Optional[str] = ..., before: _Optional[float] = ..., after: _Optional[float] = ..., is_regression: bool = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("name", "status", "message", "isolated", "accumulated", "noise", "accumulated_noise", "id", "op_count", "failed_edge_cases", "edge_runs")
+    __slots__ = ("name", "status", "message", "isolated", "accumulated", "noise", "accumulated_noise", "id", "op_count", "failed_edge_cases", "edge_runs", "stored_dtypes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -231,6 +245,7 @@ class Step(_message.Message):
     OP_COUNT_FIELD_NUMBER: _ClassVar[int]
     FAILED_EDGE_CASES_FIELD_NUMBER: _ClassVar[int]
     EDGE_RUNS_FIELD_NUMBER: _ClassVar[int]
+    STORED_DTYPES_FIELD_NUMBER: _ClassVar[int]
     name: str
     status: Status
     message: str
@@ -242,7 +257,8 @@ class Step(_message.Message):
     op_count: int
     failed_edge_cases: _containers.RepeatedScalarFieldContainer[str]
     edge_runs: int
-    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., isolated: _Optional[_Union[Error, _Mapping]] = ..., accumulated: _Optional[_Union[Error, _Mapping]] = ..., noise: _Optional[_Union[Error, _Mapping]] = ..., accumulated_noise: _Optional[_Union[Error, _Mapping]] = ..., id: _Optional[str] = ..., op_count: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., edge_runs: _Optional[int] = ...) -> None: ...
+    stored_dtypes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., isolated: _Optional[_Union[Error, _Mapping]] = ..., accumulated: _Optional[_Union[Error, _Mapping]] = ..., noise: _Optional[_Union[Error, _Mapping]] = ..., accumulated_noise: _Optional[_Union[Error, _Mapping]] = ..., id: _Optional[str] = ..., op_count: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., edge_runs: _Optional[int] = ..., stored_dtypes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("relative_error", "typical_error", "max_abs_error", "not_finite")
@@ -257,14 +273,16 @@ class Error(_message.Message):
     def __init__(self, relative_error: _Optional[float] = ..., typical_error: _Optional[float] = ..., max_abs_error: _Optional[float] = ..., not_finite: _Optional[int] = ...) -> None: ...
 
 class TopChoices(_message.Message):
-    __slots__ = ("result", "rows", "agreeing")
+    __slots__ = ("result", "rows", "agreeing", "name")
     RESULT_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     AGREEING_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     result: int
     rows: int
     agreeing: int
-    def __init__(self, result: _Optional[int] = ..., rows: _Optional[int] = ..., agreeing: _Optional[int] = ...) -> None: ...
+    name: str
+    def __init__(self, result: _Optional[int] = ..., rows: _Optional[int] = ..., agreeing: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "is_disputed", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
@@ -355,14 +373,16 @@ class Result(_message.Message):
     def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., is_disputed: bool = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("status", "occurrence", "edge_case")
+    __slots__ = ("status", "occurrence", "edge_case", "iterations")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     OCCURRENCE_FIELD_NUMBER: _ClassVar[int]
     EDGE_CASE_FIELD_NUMBER: _ClassVar[int]
+    ITERATIONS_FIELD_NUMBER: _ClassVar[int]
     status: Status
     occurrence: int
     edge_case: str
-    def __init__(self, status: _Optional[_Union[Status, str]] = ..., occurrence: _Optional[int] = ..., edge_case: _Optional[str] = ...) -> None: ...
+    iterations: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, status: _Optional[_Union[Status, str]] = ..., occurrence: _Optional[int] = ..., edge_case: _Optional[str] = ..., iterations: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Mismatch(_message.Message):
     __slots__ = ("result", "shape", "worst", "shares", "columns")

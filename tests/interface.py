@@ -36,7 +36,11 @@ def describe():
         },
         "flags": {flag.name: [flag.usage, repr(flag.default), flag.repeats] for flag in flags},
         "translations": {
-            name: sorted(flag.name for flag in flags if flag.group in translation.options)
+            name: sorted(
+                flag.name
+                for flag in flags
+                if any(issubclass(group, flag.group) for group in translation.options)
+            )
             for name, translation in registry.translations.items()
         },
         "hooks": sorted(vars(registry._manager.hook)),

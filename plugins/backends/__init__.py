@@ -14,6 +14,8 @@ XLA = Backend(
     is_shareable=traits.xla_is_shareable,
     dot_precision=traits.xla_dot_precision,
     custom_calls=traits.xla_custom_calls,
+    passes=f"{__name__}.xla:passes",
+    reproducer=f"{__name__}.reproducers:xla",
 )
 
 
@@ -41,6 +43,8 @@ def register_backends() -> list[Backend]:
             f"{__name__}.iree:devices",
             is_shareable=traits.iree_is_shareable,
             packages=("iree-base-compiler", "iree-base-runtime"),
+            passes=f"{__name__}.iree:passes",
+            reproducer=f"{__name__}.reproducers:iree",
         ),
         Backend(
             "command",

@@ -21,6 +21,20 @@ _FLAGS = {
     "iree-input-demote-f64-to-f32": "false",
     "mlir-print-op-on-diagnostic": "false",
 }
+_WITHOUT_AN_OPTIMIZATION = {
+    "iree-opt-const-eval": "false",
+    "iree-opt-const-expr-hoisting": "false",
+    "iree-global-opt-propagate-transposes": "false",
+    "iree-dispatch-creation-element-wise-fuse-multi-reduction": "false",
+    "iree-dispatch-creation-fuse-multi-use": "false",
+    "iree-scheduling-optimize-bindings": "false",
+    "iree-llvmcpu-disable-distribution": "true",
+    "iree-llvmcpu-disable-vector-peeling": "true",
+    "iree-llvmcpu-enable-ukernels": "none",
+    "iree-llvmcpu-reassociate-fp-reductions": "false",
+    "iree-llvmcpu-skip-intermediate-roundings": "false",
+    "iree-llvmcpu-target-cpu": "generic",
+}
 _CHOOSING_A_TARGET = {"iree-hal-target-device", "iree-hal-target-backends"}
 
 
@@ -45,7 +59,9 @@ def compile(compilation: Compilation) -> Executable:
     if "sym_name" in module.operation.attributes:
         del module.operation.attributes["sym_name"]
     try:
-        binary = compiler.compile_str(str(module), input_type="stablehlo", extra_args=_flags(compilation))
+        binary = compiler.compile_str(
+            str(module), input_type="stablehlo", extra_args=compiler_flags(compilation)
+        )
     except compiler.CompilerToolError as error:
         said = str(error).partition("Diagnostics:")[2].partition("Invoked with:")[0].strip()
         is_bad_flag = "Unknown command line argument" in said
@@ -70,7 +86,15 @@ def compile(compilation: Compilation) -> Executable:
     return DeviceExecutable(execute, load)
 
 
-def _flags(compilation: Compilation) -> list[str]:
+def passes(compilation: Compilation) -> dict[str, dict[str, str]]:
+    """Each optimization, named after its flag."""
+    return {
+        flag.replace("-disable", "").replace("-enable", ""): {flag: value}
+        for flag, value in _WITHOUT_AN_OPTIMIZATION.items()
+    }
+
+
+def compiler_flags(compilation: Compilation) -> list[str]:
     """The compiler's flags. Each of the user's options is one, except `device`, which is the runtime's."""
     given = {key.lstrip("-"): value for key, value in compilation.options.items() if key != "device"}
     target = {

@@ -11,7 +11,9 @@ from stablehlo_translate.evaluator.evaluation import OWN_TYPES, WIDE
 from stablehlo_translate.evaluator.numbers import convert
 from stablehlo_translate.execution.backends import ChosenBackend, UnusableBackendError
 from stablehlo_translate.execution.boundary import result_types
+from stablehlo_translate.execution.devices import devices_with_own_values
 from stablehlo_translate.execution.spec import UNOPTIMIZED, evaluator_for
+from stablehlo_translate.ir import devices_needed
 from stablehlo_translate.tensors.dtypes import Arrays
 
 from . import XLA
@@ -33,6 +35,7 @@ def compile(compilation: Compilation) -> Executable:
         WIDE if compilation.variant else OWN_TYPES,
         list(map(declared, result_types(compilation.module))),
     )
+    is_per_device = devices_needed(compilation.module) == 1 or devices_with_own_values(compilation.module)
     evaluator = evaluator_for(
         compilation.module, ChosenBackend(XLA, "", UNOPTIMIZED.by_key), compilation.report
     )
@@ -45,4 +48,6 @@ def compile(compilation: Compilation) -> Executable:
             ]
 
     count = math.prod(evaluator.grid)
-    return DeviceExecutable(lambda arrays: on_each_device([arrays] * count)[0], None, on_each_device)
+    return DeviceExecutable(
+        lambda arrays: on_each_device([arrays] * count)[0], None, on_each_device if is_per_device else None
+    )

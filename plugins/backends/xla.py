@@ -1,7 +1,11 @@
 """XLA through PJRT. Every device is given the whole of each argument, and holds the whole of each result."""
 
+import os
 import re
+import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -44,6 +48,7 @@ from stablehlo_translate.lowering import (
     require_static,
     target_of,
 )
+from stablehlo_translate.lowering.shardings.annotations import shardings_to_constraints
 from stablehlo_translate.lowering.shardings.ragged import ragged_groups
 from stablehlo_translate.tensors.dtypes import Arrays
 
@@ -56,6 +61,9 @@ _NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "
 _NATIVE = {"builtin", "func", "stablehlo", "chlo", "sdy"}
 # These passes use reciprocals and fuse multiply-adds. At a tie, a quantized result is then a whole step off.
 _CHANGING_LAST_BITS = "algsimp,fusion"
+_ALWAYS_NEEDED = re.compile(
+    r"pipeline-start|layout.assignment|copy.insertion|partitioning|shardy|fusion.wrapper"
+)
 
 
 def devices(platform: str) -> int:
@@ -84,10 +92,7 @@ def compile(compilation: Compilation) -> Executable:
     options = _options(module, ops, chosen)
     if was_quantized and chosen[0].platform == "cpu":
         options.executable_build_options.debug_options.xla_disable_hlo_passes = _CHANGING_LAST_BITS
-    booleans = {"true": True, "false": False}
-    options.env_option_overrides = [
-        (key.lstrip("-"), booleans.get(text.lower(), text)) for key, text in compilation.options.items()
-    ]
+    options.env_option_overrides = list(compiler_options(compilation).items())
     try:
         loaded = chosen[0].client.compile_and_load(to_bytecode(module), chosen, options)
     except jax.errors.JaxRuntimeError as error:
@@ -131,8 +136,26 @@ def compile(compilation: Compilation) -> Executable:
     return DeviceExecutable(
         lambda arrays: execute([arrays] * count, 1)[0],
         lambda arrays: load([arrays] * count),
-        execute if is_partitioned(module) else None,
+        execute if count > 1 else None,
     )
+
+
+def compiler_options(compilation: Compilation) -> dict[str, str | bool]:
+    booleans = {"true": True, "false": False}
+    return {key.lstrip("-"): booleans.get(text.lower(), text) for key, text in compilation.options.items()}
+
+
+def passes(compilation: Compilation) -> dict[str, dict[str, str]]:
+    """The passes that change this module. XLA dumps a file after each."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = {**compilation.options, "xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*"}
+        with suppress(TranslateError):  # The passes up to a failure are the suspects.
+            compile(replace(compilation, options=options))
+        dumps = (re.search(r"\.\d{4}\..*?\.after_(.+)\.before_", name) for name in sorted(os.listdir(folder)))
+        names = dict.fromkeys(dump[1] for dump in dumps if dump and not _ALWAYS_NEEDED.search(dump[1]))
+    off = compiler_options(compilation).get("xla_disable_hlo_passes")
+    found = {name: {"xla_disable_hlo_passes": f"{off},{name}" if off else name} for name in names}
+    return found | {"LLVM's optimizations": {"xla_backend_optimization_level": "0"}}
 
 
 def _lower(module: ir.Module) -> bool:
@@ -164,6 +187,8 @@ def _prepare(module: ir.Module) -> list[ir.Operation]:
         lapack.prepare_lapack_call("potrf_ffi", np.dtype(np.float32))  # type: ignore[no-untyped-call]
     # Shardings, layouts and donations at the boundary would change what the caller must pass.
     main = entry_function(module)
+    if devices_needed(module) > 1 and not is_partitioned(module):
+        shardings_to_constraints(main)
     for name in ("arg_attrs", "res_attrs"):
         if name in main.attributes:
             del main.attributes[name]

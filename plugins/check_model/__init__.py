@@ -10,7 +10,7 @@ from stablehlo_translate import (
     ToFolder,
     hookimpl,
 )
-from stablehlo_translate.core.report_options import BACKEND_OPTIONS, EdgeCaseOptions
+from stablehlo_translate.core.report_options import BACKEND_OPTIONS, EdgeCaseOptions, ResumeOptions
 from stablehlo_translate.schemas.report import report_files
 
 
@@ -19,7 +19,7 @@ def register_translations() -> list[ToFolder]:
     return [
         ToFolder(
             "check-model",
-            "Run a model on a backend, whole and layer by layer, and name where it goes wrong",
+            "Name the layer where a model goes wrong on a backend, or where a second program departs from it",
             f"{__name__}.command:run",
             FRONT_END_DIALECTS,
             (
@@ -30,6 +30,7 @@ def register_translations() -> list[ToFolder]:
                 EdgeCaseOptions,
                 ExpectedOptions,
                 BaselineOptions,
+                ResumeOptions,
             ),
             own_files=report_files,
             lazy_weights=True,

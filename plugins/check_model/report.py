@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from stablehlo_translate import FolderCall
-from stablehlo_translate.checking.models.check import ModelCheck
+from stablehlo_translate.checking.models.blame import Culprit
 from stablehlo_translate.checking.models.filling import content_id
 from stablehlo_translate.checking.models.reproducers import write_reproducer
-from stablehlo_translate.reports import has_failed, render, status_of
+from stablehlo_translate.reports import has_failed, render
 from stablehlo_translate.reports.functions import functions_in_words
 from stablehlo_translate.reports.heading import is_own_reference, rerun_command
 from stablehlo_translate.reports.junit import junit_xml
@@ -18,19 +18,18 @@ from stablehlo_translate.tensors import save_tensors
 from .chart import chart_of
 from .wording import figure, findings, has_passed, headline
 
-_MOST_STEPS_SHOWN = 40
 _LONGEST_MODULE_SHOWN = 20_000
 
 
-def write_folder(call: FolderCall, check: ModelCheck, model: str) -> None:
-    report, entries, text, command = check.report, [], "", ""
-    culprit = check.culprit.finding if check.culprit else None
+def write_folder(call: FolderCall, report: report_pb2.Report, blamed: Culprit | None, model: str) -> None:
+    entries, text, command = [], "", ""
+    culprit = blamed.finding if blamed else None
     with call.new_folder() as folder:
-        if culprit and check.culprit:
-            text = str(culprit.piece.module())
+        if culprit and blamed:
+            text = str(blamed.checker.module_of(culprit.piece))
             report.culprit_bundle = id_ = content_id("culprit", text.encode())
             (folder / id_).mkdir()
-            write_reproducer(check.culprit.checker, culprit, folder / id_)
+            write_reproducer(blamed.checker, culprit, folder / id_)
             if culprit.found is not None:
                 save_tensors(folder / id_ / FOUND, "result", culprit.found)
             entry = bundle_pb2.Bundle(
@@ -45,7 +44,7 @@ def write_folder(call: FolderCall, check: ModelCheck, model: str) -> None:
         page = render(
             str(__package__),
             "model.html",
-            is_own_reference=is_own_reference(report),
+            is_own_reference=is_own_reference(report) and not report.before,
             report=report,
             model=model,
             has_passed=has_passed(report),
@@ -63,20 +62,5 @@ def write_folder(call: FolderCall, check: ModelCheck, model: str) -> None:
 
 
 def summary(report: report_pb2.Report, folder: Path) -> str:
-    shown = list(report.steps)
-    if len(shown) > _MOST_STEPS_SHOWN:
-        shown = sorted(shown, key=lambda step: (not has_failed(step), -step.isolated.relative_error))[
-            : _MOST_STEPS_SHOWN // 4
-        ]
-    rows = [("step", "status", "isolated", "accumulated", "noise")]
-    for step in (*(step for step in report.steps if step in shown), report.whole):
-        figures = (
-            figure(getattr(step, name)) if step.HasField(name) else "-"
-            for name in ("isolated", "accumulated", "noise")
-        )
-        rows.append((step.name, status_of(step), *figures))  # type: ignore[arg-type]
-    width = max(len(row[0]) for row in rows)
-    lines = [f"{row[0]:<{width}}  {row[1]:<13}{row[2]:>9}{row[3]:>13}{row[4]:>9}" for row in rows]
-    if len(shown) < len(report.steps):
-        lines.append(f"(the worst {len(shown)} of {len(report.steps):,} steps)")
-    return "\n".join([*lines, *findings(report), *functions_in_words(report), f"report: {folder / PAGE}"])
+    """What follows the table."""
+    return "\n".join([*findings(report), *functions_in_words(report), f"report: {folder / PAGE}"])

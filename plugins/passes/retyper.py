@@ -1,6 +1,7 @@
 """Gives ops their new types, with a conversion wherever a value of one type meets a user of another."""
 
 from collections.abc import Callable, Collection, Hashable
+from typing import cast
 
 from jaxlib.mlir import ir
 
@@ -23,6 +24,7 @@ from stablehlo_translate.ir import (
     replace_op,
     update_signature,
 )
+from stablehlo_translate.ir.errors import is_valid
 
 from .constants import Constants, starts_reductions
 from .type_map import TypeMap
@@ -118,7 +120,8 @@ class Retyper:
             # A dot's algorithm names the precision in which to multiply.
             if op.name == "stablehlo.dot_general" and "algorithm" in op.attributes:
                 del op.attributes["algorithm"]
-            if op.name in _HOLDING_CODE or _is_valid(op):
+            # That shows which ops fix a type, as an FFT or a complex number's parts do.
+            if op.name in _HOLDING_CODE or is_valid(op):
                 self.changed.append(op)
                 return
             for index, operand in enumerate(operands):
@@ -148,6 +151,9 @@ class Retyper:
                 if key not in self._made:
                     self._made[key] = self._converted(operand, wanted, op)
                     self._old_types[self._made[key]] = old
+                    # The way back belongs to the op that was converted, and so to that op's layer.
+                    if wanted == old and (source := defining_op(operand)) and source.name not in CONSTANTS:
+                        cast(ir.Operation, defining_op(self._made[key])).location = source.location
                 op.operands[index] = self._made[key]
 
     def _converted(self, value: Value, type_: ir.Type, user: ir.Operation) -> Value:
@@ -178,11 +184,3 @@ class Retyper:
             if getattr(before, "width", before) != getattr(after, "width", after):
                 message = f"this bitcast reads the bits of {before}, and {after} has another width"
                 raise error_at(bitcast, message, hint="--scope and --op limit what is converted")
-
-
-def _is_valid(op: ir.Operation) -> bool:
-    """Whether an op verifies. That shows which ops fix a type, as an FFT or a complex number's parts do."""
-    try:
-        return op.verify()
-    except ir.MLIRError:
-        return False

@@ -1,7 +1,7 @@
 """The `--reduce` translation."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,21 +9,24 @@ from stablehlo_translate import BackendOptions, EntryOptions, FolderCall, Progra
 from stablehlo_translate.checking.backend import BackendUnderTest
 from stablehlo_translate.checking.bundles.stored import open_bundle, stored_in
 from stablehlo_translate.checking.heading import deciding_flags
-from stablehlo_translate.checking.inputs.arguments import inputs_for
+from stablehlo_translate.checking.inputs.device_inputs import inputs_of_model
 from stablehlo_translate.checking.models.pieces import Finding, PieceChecker
-from stablehlo_translate.checking.models.reducer import Reducer
+from stablehlo_translate.checking.models.reducer import Reducer, op_count
 from stablehlo_translate.checking.models.reproducers import write_reproducer
-from stablehlo_translate.execution.boundary import argument_types, drop_debug_callbacks
+from stablehlo_translate.execution.boundary import drop_debug_callbacks
+from stablehlo_translate.execution.devices import devices_with_own_values, stored_types
 from stablehlo_translate.execution.sources import OtherSources
 from stablehlo_translate.ir import working_on
 from stablehlo_translate.lowering import prepare
 from stablehlo_translate.program.graph import ProgramGraph
 from stablehlo_translate.program.pieces import origin_of
-from stablehlo_translate.reports import as_text
+from stablehlo_translate.reports import as_text, new_report
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT, is_bundle_set
-from stablehlo_translate.schemas.reduction import REDUCTION_MARK
+from stablehlo_translate.schemas.reduction import BUG_REPORT, REDUCTION_MARK, SCRIPT
 from stablehlo_translate.tensors import LazyTensor
 from stablehlo_translate.tensors.files.storage import open_exactly
+
+from .bug_report import bug_report, own_way_to_reproduce
 
 _MOST_LISTED = 20
 
@@ -44,26 +47,34 @@ def _of_report(call: FolderCall, backend: BackendUnderTest, folder: Path) -> Non
         raise TranslateError(message, hint="name one's module, with its --inputs")
     module, inputs = open_bundle(call, bundles[0].module), bundles[0].folder / INPUTS
     with working_on(module):
-        tensors = open_exactly(inputs, argument_types(module), "argument") if inputs.exists() else None
-        _reduce(call, backend, ProgramGraph.of(module), tensors)
+        types = stored_types(module, devices := devices_with_own_values(module))[0]
+        tensors = open_exactly(inputs, types, "argument") if inputs.exists() else None
+        _reduce(call, backend, ProgramGraph.of(module), tensors, devices)
 
 
 def _of_model(call: FolderCall, backend: BackendUnderTest, program: Program) -> None:
     needs_data, entry = backend.last_phase != "compile", call.options(EntryOptions).entry
     prepare(call, program, needs_weights=needs_data)
-    inputs = inputs_for(call, program, entry, default_seed=0) if needs_data else None
+    inputs, devices = (
+        inputs_of_model(call, program) if needs_data else (None, devices_with_own_values(program.module))
+    )
     drop_debug_callbacks(call, program.module)
-    _reduce(call, backend, ProgramGraph.of(program.module, entry), inputs)
+    _reduce(call, backend, ProgramGraph.of(program.module, entry), inputs, devices)
 
 
 def _reduce(
-    call: FolderCall, backend: BackendUnderTest, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None
+    call: FolderCall,
+    backend: BackendUnderTest,
+    graph: ProgramGraph,
+    inputs: Sequence[LazyTensor] | None,
+    devices: int,
 ) -> None:
     if not graph.ops:
         raise TranslateError("the model has no ops, so there is nothing to reduce")
     with OtherSources(call) as sources:
-        reducer = Reducer(call, backend, sources, partial(_write, call))
-        checker, (piece, verdict, *_) = reducer.reduce(graph, inputs)
+        reducer = Reducer(call, backend, sources, partial(_write, call), devices)
+        checker, finding = reducer.reduce(graph, inputs)
+    piece, verdict, *_ = finding
     if verdict.status == "SKIPPED":
         raise TranslateError(f"the model cannot be judged on '{backend.name}': {verdict.message}")
     if not verdict.failed:
@@ -71,25 +82,38 @@ def _reduce(
         raise TranslateError(
             f"the model does not fail on '{backend.name}', so there is nothing to reduce", hint=hint
         )
-    call.print(f"reduced {len(graph.body.ops)} ops to {len(piece.nodes)} that still give {verdict.status}:")
-    for origin in map(origin_of, piece.nodes[:_MOST_LISTED]):
-        place = f"{origin.op_id} in @{origin.function}" if checker.graph is graph else "in a loop or a branch"
+    script, versions = own_way_to_reproduce(checker, finding), new_report(call, ()).versions
+    text = bug_report(
+        checker, finding, dict(sorted(versions.items())), reducer.passes, reducer.confirmed_by, script
+    )
+    _write(call, checker, finding, {BUG_REPORT: text} | ({SCRIPT: script} if script else {}))
+    call.print(
+        f"reduced {op_count(graph.body.ops)} ops to {op_count(piece.nodes)} that still give {verdict.status}:"
+    )
+    for origin in map(origin_of, (reducer.remaining or piece.nodes)[:_MOST_LISTED]):
+        place = f"{origin.op_id} in @{origin.function}" if reducer.remaining else "in a loop or a branch"
         call.print(as_text(f"  {origin.op_name}, {place}, at {origin.location}"))
     if len(piece.nodes) > _MOST_LISTED:
         call.print(f"  and {len(piece.nodes) - _MOST_LISTED} more")
     if reducer.confirmed_by:
         call.print(f"confirmed by {reducer.confirmed_by}")
-    call.print(f"wrote {call.output / MODULE_TEXT}")
+    if passes := as_text(str(reducer.passes)):
+        call.print(passes)
+    call.print(f"wrote {call.output / MODULE_TEXT}, and {call.output / BUG_REPORT} to paste into an issue")
     call.print(as_text(f"to see it fail again: {_command(call, backend, str(call.output), 'report')}"))
 
 
-def _write(call: FolderCall, checker: PieceChecker, finding: Finding) -> None:
+def _write(
+    call: FolderCall, checker: PieceChecker, finding: Finding, texts: Mapping[str, str] | None = None
+) -> None:
     """Write the smallest failure so far at once, so that an interrupted run leaves its best."""
     first_line = as_text(finding.verdict.message).partition("\n")[0][:300]
     command = as_text(_command(call, checker.backend, ".", "../report")).replace("\n", " ")
     header = f"{REDUCTION_MARK}\n// {finding.verdict.status}: {first_line}\n// Run here: {command}\n"
     with call.new_folder() as folder:
         write_reproducer(checker, finding, folder, header)
+        for name, text in (texts or {}).items():
+            (folder / name).write_text(text, encoding="utf-8")
 
 
 def _command(call: FolderCall, backend: BackendUnderTest, folder: str, output: str) -> str:

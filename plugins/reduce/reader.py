@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from stablehlo_translate import Program, Source, SourceCall
-from stablehlo_translate.execution.boundary import argument_types
+from stablehlo_translate.execution.devices import devices_with_own_values, stored_types
 from stablehlo_translate.ir import working_on
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT
 from stablehlo_translate.tensors import load_tensors
@@ -17,5 +17,7 @@ def read(call: SourceCall) -> list[Program]:
     if not inputs.exists():
         return [program]
     with working_on(program.module):
-        arrays = load_tensors(inputs, argument_types(program.module), "argument")
+        arrays = load_tensors(
+            inputs, stored_types(program.module, devices_with_own_values(program.module))[0], "argument"
+        )
     return [replace(program, stored_inputs=lambda: arrays)]

@@ -65,7 +65,7 @@ def check_ops(
 
 
 def check_model(
-    program: Loadable,
+    program: "Loadable | list[Loadable]",
     /,
     inputs: "Tensors | None" = None,
     *,
@@ -79,6 +79,7 @@ def check_model(
     """Run a model on a backend, whole and layer by layer. Keywords are `--check-model` flags.
 
     `report.culprit` names the first layer that goes wrong. `expected` are the framework's own results.
+    A list of two programs holds the second against the first.
     Failures and `output` are treated as in `check_ops`.
     """
     tensors = {"inputs": inputs, "weights": weights, "expected": expected}

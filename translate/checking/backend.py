@@ -3,7 +3,7 @@
 import io
 import pickle
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -19,11 +19,12 @@ from ..core.call import ProgramsCall, bundle_reader
 from ..core.diagnostics import UsageError
 from ..core.driver_options import Workers
 from ..core.op_classes import CONTRACTIONS
-from ..core.shared_options import ToleranceOptions
-from ..execution.boundary import argument_types, result_types
+from ..core.shared_options import BackendOptions, BackendSettings, ToleranceOptions
+from ..execution.boundary import argument_types
+from ..execution.devices import stored_types
 from ..execution.runner import Runner
 from ..execution.supervisor import TrialRunner
-from ..execution.trials import Trial, TrialData, Verdict
+from ..execution.trials import Request, Trial, TrialData, Verdict
 from ..ir import Cutter, dtype_of, element_type_name, walk
 from ..tensors import deviation, load_tensors, save_tensors
 from ..tensors.dtypes import Arrays
@@ -36,23 +37,31 @@ from .truth.oracle import Oracle
 class BackendUnderTest(TrialRunner):
     """The backend that the flags name. Use it in a `with` block."""
 
-    def __init__(self, call: ProgramsCall, *, is_serial: bool = False) -> None:
-        workers = call.options(Workers)
-        if is_serial and (workers.scheduler or (workers.jobs or 1) > 1):
-            raise UsageError("each step follows from the last, so --jobs and --scheduler do not apply")
+    def __init__(
+        self, call: ProgramsCall, *, is_serial: bool = False, options: BackendOptions | None = None
+    ) -> None:
+        if is_serial and call.options(Workers).scheduler:
+            raise UsageError("each step follows from the last, so --scheduler does not apply")
         judge = partial(judge_stored, call.options(ToleranceOptions))
-        super().__init__(call, bundle_reader(call), is_serial=is_serial, judge=judge)
+        backend = (options or call.options(BackendOptions), call.options(BackendSettings))
+        super().__init__(call, bundle_reader(call), is_serial=is_serial, backend=backend, judge=judge)
+        self._function.why_copies_differ = _why_copies_differ
+        self.chosen, self.compile_ahead = self._chosen, self._compile_ahead
         self._not_compiling: dict[bytes, Verdict] = {}
         self._noise_factors: dict[bytes, float] = {}
 
     def results_of(
-        self, module: ir.Module, text: bytes, runs: Sequence[Iterable[NDArray[Any]]]
+        self,
+        oracle: Oracle,
+        text: bytes,
+        runs: Sequence[Iterable[NDArray[Any]]],
+        options: Mapping[str, str] | None = None,
     ) -> list[tuple[Verdict, list[NDArray[Any]] | None]]:
-        """Run a module on each list of arguments.
+        """Run an oracle's module, given as `text`, on each list of arguments, perhaps with more `options`.
 
         Each run gives its verdict, and its results if it has any.
         """
-        if text in self._not_compiling:
+        if text in self._not_compiling and not options:
             return [(self._not_compiling[text], None)] * len(runs)
         with tempfile.TemporaryDirectory(dir=self._call.scratch) as name:
             folder, data = Path(name), []
@@ -71,14 +80,16 @@ class BackendUnderTest(TrialRunner):
                 data.append(
                     TrialData(tuple(paths), results=folder / f"{number}.npz" if gives_results else None)
                 )
-            (verdicts,) = self.verdicts([Trial(text, data, will_recur=True)])
-            if verdicts[0].phase in ("start", "compile"):
+            more = tuple((options or {}).items())
+            trial = Request(Trial(text, data, will_recur=not more), oracle.devices, more)
+            (verdicts,) = self.verdicts([trial])
+            if verdicts[0].phase in ("start", "compile") and not more:
                 self._not_compiling[text] = verdicts[0]
             verdicts += verdicts[-1:] * (len(runs) - len(verdicts))
             return [
                 (
                     verdict,
-                    load_tensors(own.results, result_types(module), "result")
+                    load_tensors(own.results, stored_types(oracle.module, oracle.devices)[1], "result")
                     if own.results and verdict.status == "PASSED"
                     else None,
                 )
@@ -112,7 +123,7 @@ class BackendUnderTest(TrialRunner):
         # With two bits of mantissa, only rounding the sums can make an error.
         coarse = [array.astype(ml_dtypes.float8_e5m2).astype(array.dtype) for array in probes.generated()]
         for arrays in chain(probes.sharper("f32"), [coarse]):
-            ((_, found),) = self.results_of(oracle.module, text, [arrays])
+            ((_, found),) = self.results_of(oracle, text, [arrays])
             criteria = criteria_for(oracle, arrays, is_from_model=False)
             if found is None or judge(found, criteria, ToleranceOptions()).verdict.failed:
                 return 1.0
@@ -143,3 +154,12 @@ def judge_stored(
     options: ToleranceOptions, found: Arrays, data: TrialData, types: Sequence[ir.Type]
 ) -> Verdict:
     return judge(found, stored_criteria(data, types), options).verdict
+
+
+def _why_copies_differ(copies: Sequence[Arrays]) -> str:
+    """Each device gives the whole results of a sharded program, so all must give the same."""
+    first = Criteria(list(map(np.asarray, copies[0])))
+    for device, own in enumerate(copies[1:], 1):
+        if (verdict := judge(list(map(np.asarray, own)), first, ToleranceOptions()).verdict).failed:
+            return f"device {device} holds other results than device 0: {verdict.message}"
+    return ""

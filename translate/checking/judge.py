@@ -22,7 +22,7 @@ from ..tensors import (
     is_inexact,
     worst_deviation,
 )
-from ..tensors.comparison.elements import largest_ulps, wrong_signature
+from ..tensors.comparison.elements import largest_ulps, result_name, wrong_signature
 from ..tensors.comparison.tolerances import ALL_OPEN
 from ..tensors.dtypes import Arrays
 from .inputs.probes import can_be_probed
@@ -96,6 +96,8 @@ class Criteria(NamedTuple):
     is_function: bool = False
     """Whether the largest error is also to be measured in ULPs."""
     choice: Choice | None = None
+    names: Sequence[str] = ()
+    """What the framework calls each result; empty for one that has no name."""
 
     @property
     def elementwise(self) -> Sequence[Tolerance]:
@@ -105,7 +107,7 @@ class Criteria(NamedTuple):
 class Judgement(NamedTuple):
     verdict: Verdict
     figures: tuple[Deviation, Deviation] | None = None
-    """The worst error and the worst noise, if the rounding was measured."""
+    """The error and the noise, if that was measured: of the result that fails, or else the worst of each."""
 
 
 def criteria_for(
@@ -159,15 +161,17 @@ def judge(found: Arrays, criteria: Criteria, options: ToleranceOptions) -> Judge
     elif rounding.noise_dominates:
         return Judgement(Verdict("SKIPPED", _NOISE_DOMINATES), figures)
     else:
-        comparison = _compare_to_noise(found, errors, rounding, 1)
+        comparison = _compare_to_noise(found, errors, rounding, 1, criteria.names)
         if comparison.problem and (factor := criteria.noise_factor) > 1:
             excuse = f"the backend rounds partial sums, which is legal but {factor:.0f} times as noisy"
-            lenient = _compare_to_noise(found, errors, rounding, factor)
+            lenient = _compare_to_noise(found, errors, rounding, factor, criteria.names)
             comparison = comparison if lenient.problem else lenient._replace(excuse=excuse)
     ulps = (
         largest_ulps(found[0], criteria.values[0], criteria.elementwise[0]) if criteria.is_function else None
     )
     if comparison.problem:
+        # Of the result that the message is about, so that a table shows the same figure.
+        figures = (errors[comparison.result], rounding.noises[comparison.result]) if rounding else None
         return Judgement(Verdict("MISMATCH", comparison.problem, comparison, ulps=ulps), figures)
     if not comparison.judged and any(array.size for array in found):
         return Judgement(
@@ -207,14 +211,14 @@ def _times_allowed(level: float, result: NDArray[Any]) -> float:
 
 
 def _compare_to_noise(
-    found: Arrays, errors: Sequence[Deviation], rounding: Rounding, factor: float
+    found: Arrays, errors: Sequence[Deviation], rounding: Rounding, factor: float, names: Sequence[str]
 ) -> Comparison:
     """Judge each result as a whole, and then each element, since a norm hides a few wrong ones."""
-    tolerances, problem = [], ""
+    tolerances, problem, failing = [], "", 0
     results = zip(rounding.values, rounding.noisy, errors, rounding.noises, strict=True)
     for index, (value, noisy, error, noise) in enumerate(results):
         if not problem and (reason := why_beyond_noise(error, noise, value, factor)):
-            problem = f"{reason} (result {index})"
+            problem, failing = f"{reason} ({result_name(index, names)})", index
         if noise.not_finite or (noise.typical_error and not is_inexact(value.dtype)):
             # Rounding flips some elements, and on a backend it may flip others.
             tolerances.append(ALL_OPEN)
@@ -226,7 +230,9 @@ def _compare_to_noise(
                 )
         else:
             tolerances.append(Tolerance())
-    comparison = compare(found, rounding.values, None, tolerances)
+    comparison = compare(found, rounding.values, None, tolerances, names=names)
+    if problem and failing != comparison.result:
+        comparison = comparison._replace(result=failing, worst=(), error_map=None)
     return comparison._replace(
         problem=problem or comparison.problem, judged=sum(array.size for array in found)
     )
@@ -239,12 +245,14 @@ def _compare_to_tolerances(found: Arrays, criteria: Criteria, options: Tolerance
         or (options.rtol, options.ulps) != (None, None)
         or options.atol not in (None, math.inf)
     ):
-        return compare(found, values, options, tolerances)
+        return compare(found, values, options, tolerances, names=criteria.names)
     # A correlation alone decides, but only for the results that have one.
     options = ToleranceOptions(pcc=options.pcc)
     if not (strict := compare(found, values, options, tolerances)).problem:
         return strict
-    lenient = compare(found, values, options, list(map(_by_correlation, found, values, tolerances)))
+    lenient = compare(
+        found, values, options, list(map(_by_correlation, found, values, tolerances)), names=criteria.names
+    )
     return (
         lenient
         if lenient.problem

@@ -68,7 +68,7 @@ def review_ruin(sources: OtherSources, oracle: Oracle, arrays: Arrays, rounding:
     def problem(source: OtherSource, results: Arrays) -> str:
         if Rounding(rounding.truth, results).noise_dominates:
             return "it gives other results in wider floats too"
-        own = sources.results(source, oracle.module, arrays)
+        own = sources.results(source, oracle.module, arrays, oracle.devices)
         is_ruined = own is None or Rounding(rounding.truth, own).noise_dominates
         return "" if is_ruined else "it gets near them in the program's own types"
 
@@ -79,7 +79,9 @@ def _true_values(
     sources: OtherSources, oracle: Oracle, arrays: Arrays, only_quick: bool = False
 ) -> Iterator[tuple[OtherSource, Arrays]]:
     for source in sources.for_module(oracle.module, only_quick=only_quick):
-        attempts = (sources.results(source, module, arrays) for module in oracle.forms_for_truth())
+        attempts = (
+            sources.results(source, module, arrays, oracle.devices) for module in oracle.forms_for_truth()
+        )
         if (results := next((own for own in attempts if own is not None), None)) is not None:
             yield source, results
 

@@ -17,7 +17,7 @@ from ..core.source import Program, Source
 from ..execution.runner import Store
 from ..execution.supervisor import TrialRunner
 from ..execution.timing import Timing
-from ..execution.trials import Trial, TrialData, Verdict
+from ..execution.trials import TrialData, Verdict
 from ..ir import defining_op
 from ..tensors import Comparison, Deviation
 from ..tensors.dtypes import Arrays
@@ -94,6 +94,6 @@ class JudgingRunner(TrialRunner):
         judge = partial(judge_stored, call.options(ToleranceOptions))
         super().__init__(call, read, is_serial=is_serial, backend=backend, judge=judge)
 
-    def verdicts(self, trials: Iterable[Trial | None]) -> Iterator[list[Any]]:
+    def verdicts(self, trials: Iterable[Any]) -> Iterator[list[Any]]:
         for verdicts in super().verdicts(trials):
             yield [NineFieldVerdict(*verdict[:9]) for verdict in verdicts]

@@ -32,8 +32,8 @@ class DeviceExecutable:
     on_each_device: (
         Callable[[Sequence[Sequence["NDArray[Any]"]]], Sequence[Sequence["NDArray[Any]"]]] | None
     ) = None
-    """For a program that each of several devices runs: takes a list of arguments for each device, and gives a
-    list of results for each. Devices are counted replica by replica.
+    """For a program on several devices: takes a list of arguments for each device, and gives a list of
+    results for each. Devices are counted replica by replica. Of a sharded value, each holds the whole.
     """
 
     def __call__(self, arrays: Sequence["NDArray[Any]"]) -> Sequence["NDArray[Any]"]:
@@ -153,3 +153,12 @@ class Backend:
     """
     compiles_in_run: bool = False
     """Whether each run starts a process that compiles too, so that a benchmark cannot tell the two apart."""
+    passes: Callable[[Compilation], Mapping[str, Mapping[str, str]]] | str | None = None
+    """Gives the optimizations that may touch a module, each with the backend options that turn it off.
+
+    A check tries a failure without each. To turn several off, values of the same option are joined by commas.
+    """
+    reproducer: Callable[[Compilation], str] | str | None = None
+    """Gives a Python script that runs `module.mlir` on `inputs.npz` with the backend's own tools, for
+    `--reduce` to put in its bug report. It must not open a device itself.
+    """

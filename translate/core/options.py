@@ -104,7 +104,7 @@ class Flag:
 
 def files_behind(path: Path) -> list[Path]:
     """The path; and for a checkpoint's folder or index, its shards too."""
-    folder = path if path.is_dir() else path.parent if path.suffix == ".json" else None
+    folder = path if path.is_dir() else path.parent if path.suffix.lower() == ".json" else None
     return [path, *(sorted(folder.glob("*.safetensors*")) if folder else ())]
 
 
@@ -117,7 +117,9 @@ def flags_of(group: type) -> list[Flag]:
     """The flags of an option group. Raises TypeError if it is not one."""
     if not (dataclasses.is_dataclass(group) and group.__dataclass_params__.frozen):  # type: ignore[attr-defined]
         raise TypeError(f"the option group {group!r} is not a frozen dataclass")
-    flags = [Flag(group, field) for field in dataclasses.fields(group)]
+    # A group may extend another, whose flags stay that one's.
+    owners = {name: base for base in group.__mro__ for name in getattr(base, "__dataclass_fields__", ())}
+    flags = [Flag(owners[field.name], field) for field in dataclasses.fields(group)]
     for flag in flags:
         if flag.default is dataclasses.MISSING:
             raise TypeError(f"the option {group.__name__}.{flag.keyword} has no default")

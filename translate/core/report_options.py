@@ -45,10 +45,16 @@ class MarginOptions:
 
 
 @dataclass(frozen=True)
-class CheckOptions:
-    """The options that say on which inputs the ops are checked, and which failures count."""
+class ResumeOptions:
+    """The option that goes on with a run that was stopped."""
 
     resume: bool = option(False, "keep the results that -o holds; with --id or --op, rerun just those")
+
+
+@dataclass(frozen=True)
+class CheckOptions(ResumeOptions):
+    """The options that say on which inputs the ops are checked, and which failures count."""
+
     known_failures: Path | None = option(
         None,
         "ids or op names, one to a line, whose failures do not fail the run",

@@ -83,6 +83,8 @@ class Evaluator:
     def run_on_each_device(
         self, arguments: Sequence[Sequence[Any]], mode: Mode = OWN_TYPES
     ) -> list[list[Array]]:
+        if len(arguments) > math.prod(self.grid) == 1:
+            return [self.run(own, mode) for own in arguments]
         if len(arguments) != math.prod(self.grid):
             raise TranslateError(
                 f"expected arguments for {math.prod(self.grid)} device(s), found {len(arguments)}"

@@ -1,6 +1,6 @@
 """Finds a backend by `NAME[:VARIANT]`, and calls it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -83,6 +83,20 @@ class ChosenBackend(NamedTuple):
         """The targets of the custom calls that it runs itself, as patterns."""
         own = self.backend.custom_calls
         return own(self.variant) if callable(own) else [own] if isinstance(own, str) else own
+
+    def with_options(self, more: Iterable[tuple[str, str]]) -> "ChosenBackend":
+        """The same backend with more options, which take the place of the user's."""
+        return self._replace(options={**self.options, **dict(more)})
+
+    def passes(self, module: ir.Module) -> dict[str, dict[str, str]]:
+        """The optimizations that may touch a module, each with the options that turn it off."""
+        if self.backend.passes is None:
+            return {}
+        with working_on(module):
+            flatten_signature(module)
+            lower_custom_calls(module, self.meanings, keep=self.custom_calls())
+            found = resolve(self.backend.passes)(Compilation(module, self.variant, options=self.options))
+        return {str(name): dict(options) for name, options in found.items()}
 
     def compile(
         self,

@@ -48,8 +48,11 @@ def unsupported_by_reference(ops: Sequence[ir.Operation]) -> ir.Operation | None
     return next((op for op in ops if op.name not in known), None)
 
 
-def why_not_alone(module: ir.Module) -> str:
-    """Why a bundle cannot be run and judged by itself; empty if it can."""
+def why_not_alone(module: ir.Module, *, on_each_device: bool = False) -> str:
+    """Why a bundle cannot be run and judged by itself; empty if it can.
+
+    `on_each_device` says that there are values for each of its devices.
+    """
     ops = walk(module.operation)
     if effect := next(filter(has_side_effects, ops), None):
         return f"it has side effects ('{string_attribute(effect, 'call_target_name') or effect.name}')"
@@ -58,7 +61,7 @@ def why_not_alone(module: ir.Module) -> str:
         return "it is only one half of an asynchronous op"
     if any(op.name == "sdy.manual_computation" for op in ops):
         return ""
-    if any(op.name in PER_DEVICE for op in ops) and devices_needed(module) > 1:
+    if not on_each_device and any(op.name in PER_DEVICE for op in ops) and devices_needed(module) > 1:
         return f"it is one device's part of a computation on {devices_needed(module)} devices"
     if any(map(is_foreign_collective, ops)):
         return "it is one device's part of a computation on several devices"

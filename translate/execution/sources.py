@@ -23,6 +23,7 @@ from ..tensors.dtypes import Arrays
 from ..workers import open_workers
 from ..workers.outcome import RunTasks
 from .backends import SPEC, find_backend
+from .devices import run_on_devices
 from .interpreter_steps import interpreter_steps
 from .spec import UNOPTIMIZED
 
@@ -42,7 +43,7 @@ class OtherSource(NamedTuple):
 _EVALUATOR = OtherSource("the evaluator", SPEC)
 _INTERPRETER = OtherSource("StableHLO's interpreter", "reference")
 _XLA = OtherSource("unoptimized XLA", "xla", UNOPTIMIZED, is_a_compiler=True)
-_Task = tuple[OtherSource, bytes, Arrays]
+_Task = tuple[OtherSource, bytes, Arrays, int]
 
 
 class OtherSources(ExitStack):
@@ -66,10 +67,12 @@ class OtherSources(ExitStack):
             ):
                 yield source
 
-    def results(self, source: OtherSource, module: ir.Module, arrays: Arrays) -> list[NDArray[Any]] | None:
+    def results(
+        self, source: OtherSource, module: ir.Module, arrays: Arrays, devices: int = 0
+    ) -> list[NDArray[Any]] | None:
         """What a source gives; None if it cannot run the module."""
         module.operation.write_bytecode(stream := io.BytesIO())
-        (outcome,) = self._run([(source, stream.getvalue(), arrays)], lambda _: None)
+        (outcome,) = self._run([(source, stream.getvalue(), arrays, devices)], lambda _: None)
         return outcome.value
 
     @cached_property
@@ -79,10 +82,11 @@ class OtherSources(ExitStack):
 
 
 def _results(registry: Registry, task: _Task, _: Emit) -> list[NDArray[Any]] | None:
-    source, bytecode, arrays = task
+    source, bytecode, arrays, devices = task
     context = new_context([registry.dialects[name] for name in FRONT_END_DIALECTS], allow_unregistered=True)
     try:
         backend = find_backend(registry, source.backend, source.settings)
-        return list(map(np.array, backend.compile(ir.Module.parse(bytecode, context))(arrays)))
+        executable = backend.compile(ir.Module.parse(bytecode, context))
+        return list(map(np.array, run_on_devices(executable, arrays, devices)))
     except (TranslateError, ir.MLIRError):
         return None

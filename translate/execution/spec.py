@@ -93,10 +93,10 @@ class Reference(Runner):
         xla = find_backend(call.registry, "xla", UNOPTIMIZED) if "xla" in call.registry.backends else None
         return cls(reference_backend(call), xla, call.report)
 
-    def evaluator(self, key: Hashable, module: ir.Module) -> Evaluator:
+    def evaluator(self, key: Hashable, module: ir.Module, *, on_each_device: bool = False) -> Evaluator:
         if key not in self._evaluators:
             with working_on(module):
-                if reason := why_not_alone(module):
+                if reason := why_not_alone(module, on_each_device=on_each_device):
                     raise TranslateError(reason)
                 flatten_signature(copy := copy_module(module))
                 lower_custom_calls(copy, self.backend.meanings, keep_chlo=True)

@@ -1,10 +1,10 @@
 """Runs trials in workers, and makes a verdict of a worker's death too."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from ..core.call import ProgramsCall
 from ..core.contributions import Phase
@@ -14,10 +14,13 @@ from ..core.events import Activity, Event, Partial
 from ..core.shared_options import BackendOptions, BackendSettings, DotPrecision
 from ..core.source import Program, Source
 from ..workers import cores, open_workers
+from ..workers.lanes import Lanes
+from ..workers.outcome import RunTasks
 from .backends import find_backend
-from .trials import Judge, Trial, TrialData, TrialFunction, Verdict
+from .trials import Judge, Request, Trial, TrialData, TrialFunction, Verdict
 
 _DEFAULT_TIMEOUT = 300.0
+_MOST_LANES = 4
 
 
 class TrialRunner:
@@ -44,7 +47,10 @@ class TrialRunner:
         )
         last_phase = chosen.last_phase()
         self.dot_precision: DotPrecision = options.dot_precision or chosen.dot_precision()
-        self._default_jobs = cores() if chosen.is_shareable() and not is_serial else 1
+        self._default_jobs = cores() if chosen.is_shareable() else 1
+        self._is_serial, self._lanes = is_serial, cast("Lanes[Request | None, Any] | None", None)
+        self._chosen = chosen
+        """The backend. Nothing that opens its device may be called here, outside its workers."""
         self.name = options.backend_command or options.chosen
         """What messages call the backend."""
         self.last_phase: Phase = "compile" if options.compile_only else last_phase
@@ -58,9 +64,16 @@ class TrialRunner:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._run = stack.enter_context(
-                open_workers(self._function, self._workers, default_jobs=self._default_jobs)
-            )
+            self._run: RunTasks[Request | None, Any]
+            if self._is_serial and not self._workers.scheduler:
+                count = self._workers.jobs or min(self._default_jobs, _MOST_LANES)
+                self._lanes = Lanes(self._function, self._workers, count, _module_of)
+                self._run = stack.enter_context(closing(self._lanes)).run
+            else:
+                jobs = 1 if self._is_serial else self._default_jobs
+                self._run = stack.enter_context(
+                    open_workers(self._function, self._workers, default_jobs=jobs)
+                )
             if (start := self.verdict(None)).failed:
                 raise TranslateError(
                     f"cannot start '{self.name}': {start.message}{_last_words(start.stderr)}"
@@ -71,7 +84,13 @@ class TrialRunner:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def verdict(self, trial: Trial | None) -> Verdict:
+    def _compile_ahead(self, text: bytes, devices: int, *, may_start: bool, is_last: bool = False) -> None:
+        """Have an idle worker compile a module that a later trial of a serial run will need."""
+        if self._lanes:
+            trial = Request(Trial(text, compile_only=True, will_recur=True), devices)
+            self._lanes.prepare(trial, may_start=may_start, is_last=is_last)
+
+    def verdict(self, trial: Trial | Request | None) -> Verdict:
         """Run a trial of at most one run, and return its verdict.
 
         `None` only tests that the backend starts.
@@ -79,7 +98,7 @@ class TrialRunner:
         ((verdict,),) = self.verdicts([trial])
         return verdict
 
-    def verdicts(self, trials: Iterable[Trial | None]) -> Iterator[list[Verdict]]:
+    def verdicts(self, trials: Iterable[Trial | Request | None]) -> Iterator[list[Verdict]]:
         """Run trials in order, yielding for each a verdict per run; or one alone, if it did not get to run.
 
         The list ends early if a run kills the worker, or if the first gives an error.
@@ -95,7 +114,7 @@ class TrialRunner:
             elif isinstance(event, Diagnostic):
                 self._call.report(event)
 
-        for outcome in self._run((trial and self._packed(trial) for trial in trials), hear):
+        for outcome in self._run(map(self._request, trials), hear):
             if isinstance(outcome.value, OSError):
                 raise outcome.value
             if outcome.value is not None:
@@ -110,6 +129,10 @@ class TrialRunner:
             yield [verdict._replace(stderr=outcome.stderr.strip()) for verdict in verdicts]
             del verdicts[:], phases[1:]
 
+    def _request(self, given: Trial | Request | None) -> Request | None:
+        request = Request(given) if isinstance(given, Trial) else given
+        return request and request._replace(trial=self._packed(request.trial))
+
     def _packed(self, trial: Trial) -> Trial:
         """On a cluster, replace a trial's paths with their data: remote workers cannot open our files."""
         if not self._workers.scheduler:
@@ -122,3 +145,7 @@ class TrialRunner:
 
 def _last_words(stderr: str) -> str:
     return "".join(f"; it said: {line}" for line in stderr.strip().splitlines()[-1:])
+
+
+def _module_of(request: Request | None) -> Hashable:
+    return request and (request.trial.module, request.options, request.lists_passes)

@@ -4,8 +4,9 @@ import errno
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -26,9 +27,10 @@ from ..ir import devices_needed, dtype_of, shape_of, working_on
 from ..tensors import Comparison, load_tensors, save_tensors, tensors_as_bytes
 from ..tensors.comparison.elements import wrong_signature
 from ..tensors.conversion import TensorMismatchError, fits
+from ..tensors.dtypes import Arrays
 from .backends import AdapterError, ChosenBackend, ProcessFailedError, UnusableBackendError, find_backend
-from .boundary import argument_types, result_types
 from .capabilities import why_not_alone
+from .devices import NO_OWN_VALUES, run_on_devices, stored_types, way_to_each_device
 from .timing import Timing, time_runs
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -60,6 +62,18 @@ class Trial(NamedTuple):
     """For how many seconds to repeat each run, which then gives a `Timing` and is compared with nothing."""
 
 
+class Request(NamedTuple):
+    """A trial, with what only our own checks ask for besides."""
+
+    trial: Trial
+    devices: int = 0
+    """Unless 0, the arrays have a first axis of this many devices, each of which has its own values."""
+    options: tuple[tuple[str, str], ...] = ()
+    """Backend options besides the user's."""
+    lists_passes: bool = False
+    """Whether to ask only for the backend's passes, which the verdict then has."""
+
+
 class Verdict(NamedTuple):
     """What came of one run, or of a trial that got to none. report.proto explains the fields."""
 
@@ -77,6 +91,7 @@ class Verdict(NamedTuple):
     ulps: float | None = None
     """For an elementwise function: its largest error, in units in the last place."""
     is_disputed: bool = False
+    passes: Mapping[str, Mapping[str, str]] | None = None
 
     @property
     def failed(self) -> bool:
@@ -99,6 +114,8 @@ class TrialFunction:
     settings: BackendSettings
     last_phase: Phase
     scratch: Path | None
+    why_copies_differ: Callable[[Sequence[Arrays]], str] | None = None
+    """Judges the results that the devices of a sharded program each give."""
     _kept: dict[bytes, Executable] = field(default_factory=dict)
     _remarks: list[str] = field(default_factory=list)
     _start_error: str = ""
@@ -114,7 +131,7 @@ class TrialFunction:
             # Only the first try tells the cause: JAX then forgets a plugin that did not start.
             self._start_error = _described(error)
 
-    def __call__(self, trial: Trial | None, emit: Emit) -> UnusableBackendError | OSError | None:
+    def __call__(self, request: Request | None, emit: Emit) -> UnusableBackendError | OSError | None:
         started, phases = time.perf_counter(), ["start"]
         replaced: list[str] = []
         self._remarks.clear()
@@ -124,7 +141,7 @@ class TrialFunction:
             emit(Activity(phase, ""))
 
         try:
-            for verdict in self._verdicts(trial, enter, replaced.extend):
+            for verdict in self._verdicts(request, enter, replaced.extend):
                 plain = (
                     f"the backend got plain ops in the place of the custom call '{name}'" for name in replaced
                 )
@@ -151,7 +168,10 @@ class TrialFunction:
         return find_backend(self.registry, self.options.chosen, self.settings)
 
     def _verdicts(
-        self, trial: Trial | None, enter: Callable[[Phase], None], on_replaced: Callable[[list[str]], None]
+        self,
+        request: Request | None,
+        enter: Callable[[Phase], None],
+        on_replaced: Callable[[list[str]], None],
     ) -> Iterator[Verdict]:
         backend = self._backend()
         if self._start_error:
@@ -160,31 +180,47 @@ class TrialFunction:
             available = backend.devices()
         except Exception as error:
             raise UnusableBackendError(_described(error)) from None
-        if trial is None:
+        if request is None:
             yield Verdict("PASSED")
             return
+        trial = request.trial
         try:
             module = self.read(Source(MODULE_TEXT, content=trial.module)).module
         except TranslateError as error:
             yield _unreadable(error)
             return
-        if reason := _why_skipped(module, available):
-            yield Verdict("SKIPPED", reason)
+        with working_on(module):
+            needed, reason = (
+                devices_needed(module),
+                why_not_alone(module, on_each_device=bool(request.devices)),
+            )
+        if reason or needed > available:
+            yield Verdict("SKIPPED", reason or f"it needs {needed} devices, and the backend has {available}")
             return
-        types = argument_types(module), result_types(module)
+        types = stored_types(module, request.devices)
         enter("compile")
-        was_kept, started = trial.module in self._kept, time.perf_counter()
+        was_kept, started = trial.module in self._kept and not request.options, time.perf_counter()
         try:
-            executable = self._kept.get(trial.module) or backend.compile(
-                module,
-                trial.module,
-                compile_only=self.last_phase == "compile",
-                is_timed=trial.timed_for is not None,
-                on_replaced=on_replaced,
-                report=self._remarks.append,
+            if request.lists_passes:
+                yield Verdict("PASSED", passes=backend.passes(module))
+                return
+            executable = (
+                self._kept[trial.module]
+                if was_kept
+                else backend.with_options(request.options).compile(
+                    module,
+                    trial.module,
+                    compile_only=self.last_phase == "compile",
+                    is_timed=trial.timed_for is not None,
+                    on_replaced=on_replaced,
+                    report=self._remarks.append,
+                )
             )
         except Exception as error:
             yield _failure(error, "COMPILE_ERROR")
+            return
+        if request.devices and not way_to_each_device(executable):
+            yield Verdict("SKIPPED", NO_OWN_VALUES)
             return
         if trial.will_recur:
             self._kept[trial.module] = executable
@@ -203,16 +239,25 @@ class TrialFunction:
             return
         if not trial.runs:
             yield nothing_to_compare
-        has_mismatch = False
+        has_mismatch, run = False, self._running(executable, request.devices, needed)
         for index, data in enumerate(trial.runs):
-            verdict = (
-                self._run(executable, data, types, enter, keeps_results=not has_mismatch)
-                or nothing_to_compare
-            )
+            verdict = self._run(run, data, types, enter, keeps_results=not has_mismatch) or nothing_to_compare
             has_mismatch |= verdict.status == "MISMATCH"
             yield verdict
             if index == 0 and verdict.status in ("RUN_ERROR", "CRASHED"):
                 return
+
+    def _running(self, executable: Executable, devices: int, needed: int) -> Executable:
+        on_each_device, why_copies_differ = way_to_each_device(executable), self.why_copies_differ
+        if devices or needed == 1 or not (on_each_device and why_copies_differ):
+            return partial(run_on_devices, executable, devices=devices)
+
+        def run(arrays: Arrays) -> Arrays:
+            if problem := why_copies_differ(copies := on_each_device([arrays] * needed)):
+                raise TensorMismatchError(problem)
+            return copies[0]
+
+        return run
 
     def _run(
         self,
@@ -284,14 +329,6 @@ def _handed_back(results: list[NDArray[Any]], types: list[ir.Type], path: Path) 
         return Verdict("MISMATCH", problem)
     save_tensors(path, "result", results)
     return Verdict("PASSED")
-
-
-def _why_skipped(module: ir.Module, available: int) -> str:
-    with working_on(module):
-        if reason := why_not_alone(module):
-            return reason
-        needed = devices_needed(module)
-    return f"it needs {needed} devices, and the backend has {available}" if needed > available else ""
 
 
 def _unreadable(error: TranslateError) -> Verdict:

@@ -8,7 +8,7 @@ from jaxlib.mlir import ir
 
 from .locations import location_name
 from .types import leaf_types
-from .walking import body_of
+from .walking import body_of, entries_of, signature_of
 
 _NAME = "translate.name"
 _KEY = "translate.key"
@@ -80,3 +80,12 @@ def _attributes(function: ir.Operation) -> list[dict[str, ir.Attribute]]:
         return [{} for _ in body_of(function).arguments]
     dictionaries = map(ir.DictAttr, ir.ArrayAttr(function.attributes["arg_attrs"]))
     return [{own[index].name: own[index].attr for index in range(len(own))} for own in dictionaries]
+
+
+def result_names(function: ir.Operation) -> list[str]:
+    """What the framework calls each result of a function; empty if that says no more than its number."""
+    entries = function.attributes.get("res_attrs")
+    stored = [entries_of(entry).get("jax.result_info") for entry in ir.ArrayAttr(entries)] if entries else []
+    names = [own.value if isinstance(own, ir.StringAttr) else "" for own in stored]
+    names += [""] * (len(signature_of(function).results) - len(names))
+    return ["" if re.fullmatch(r"(result)?(\[\d+\])?", name) else name for name in names]

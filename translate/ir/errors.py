@@ -84,3 +84,10 @@ def _converted(diagnostic: Any) -> Diagnostic:
     # The source line says more than the whole op in generic form does.
     kept = (note for note in notes if not note.message.startswith("see current operation"))
     return replace(converted, notes=tuple(kept))
+
+
+def is_valid(op: ir.Operation) -> bool:
+    try:
+        return op.verify()
+    except ir.MLIRError:
+        return False

@@ -206,6 +206,15 @@ class ProgramGraph:
             paths |= paths_of(Dataflow([], [body]), dict(zip(body.nodes, names, strict=False)))
         return paths
 
+    def paths_in(self, block: Block) -> dict[Node, Scope]:
+        """As `paths`, for the ops of any one block, and without the groups around the block itself."""
+        paths = self.paths
+        if block.owner is None:
+            return paths
+        assign_scopes(Dataflow(with_regions(block.nodes), [block]))
+        outer = len(block.owner.scope) + len(block.name)
+        return {node: node.scope[outer:] for node in block.ops}
+
     def copy(self, node: Node, made: Mapping[Link, Value], body: ir.Block) -> ir.Operation:
         """Copy a node's op to the end of `body`. `made` has the values there that stand for its inputs."""
         assert node.site is not None

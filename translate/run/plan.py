@@ -108,7 +108,8 @@ class Plan:
         takers = [
             f"--{translation.name}"
             for translation in self.registry.translations.values()
-            if flag.group in translation.options and not translation.is_alias
+            if any(issubclass(group, flag.group) for group in translation.options)
+            and not translation.is_alias
         ]
         hint = (
             "--interpret calls its backend --engine"

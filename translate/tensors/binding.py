@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from jaxlib.mlir import ir
 
@@ -10,6 +11,9 @@ from ..core.diagnostics import TranslateError
 from .conversion import Conversion, as_type, fits
 from .lazy import LazyTensor
 from .names import listed, name_parts, nearest_names
+
+_CONTAINERS = {"args", "batch_stats", "buffers", "kwargs", "params", "self", "state", "states", "variables"}
+"""Words that start a name and are never a layer's, so that any tensor may lack them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +39,10 @@ def bind_by_name(
     A tensor's name may lack the first parts of a parameter's, such as `params`. The closest pair wins.
     """
     endings: dict[tuple[str, ...], list[tuple[int, Parameter]]] = defaultdict(list)
+    plain = set()
     for parameter in parameters:
         for parts in dict.fromkeys(map(name_parts, parameter.names)):
+            plain.add(tuple(dropwhile(_CONTAINERS.__contains__, parts)))
             for skipped in range(len(parts)):
                 endings[parts[skipped:]].append((skipped, parameter))
     closest: dict[LazyTensor, tuple[int, list[Parameter]]] = {}
@@ -48,6 +54,7 @@ def bind_by_name(
                 list(dict.fromkeys(match for skipped, match in found if skipped == fewest)),
             )
     strays = _strays({tensor: skipped for tensor, (skipped, _) in closest.items()})
+    strays -= {tensor for tensor in strays if name_parts(tensor.name) in plain}
 
     bound: dict[Parameter, LazyTensor] = {}
     for tensor, (skipped, matches) in sorted(closest.items(), key=lambda item: item[1][0]):

@@ -91,6 +91,11 @@ class Worker(Generic[TaskT, ResultT]):
             if isinstance(payload, Partial):
                 self._allow(self._seconds)
 
+    def restart_clock_if_unheard(self) -> None:
+        """For a worker that ran out of time while no one listened: it may only be waiting on a full pipe."""
+        if self.job and self.deadline <= time.monotonic():
+            self._allow(self._seconds)
+
     def expire(self) -> None:
         self.reap(0)
         self._end(timed_out(self._seconds, self.log.take()))

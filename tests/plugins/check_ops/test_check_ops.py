@@ -181,7 +181,7 @@ def test_ops_that_cannot_run_alone_are_skipped(tmp_path):
     assert statuses(tmp_path) == {
         "after_all": "PASSED",
         "outfeed": "SKIPPED",
-        "collective_permute": "SKIPPED",
+        "collective_permute": "PASSED",
         "abs": "PASSED",
     }
     assert results(tmp_path)["abs"]["generated_inputs"]

@@ -45,7 +45,10 @@ def test_a_crash_in_the_compiler_needs_no_data(faulty, chain, tmp_path):
         tmp_path / "s",
         env=faulty("ceil sine"),
     )
-    assert (ops_of(tmp_path / "s"), os.listdir(tmp_path / "s")) == (["ceil"], ["module.mlir"])
+    assert (ops_of(tmp_path / "s"), sorted(os.listdir(tmp_path / "s"))) == (
+        ["ceil"],
+        ["issue.md", "module.mlir"],
+    )
 
 
 @pytest.mark.slow

@@ -4,21 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
+from typing import cast
 
 from ...core.call import Call
 from ...core.diagnostics import TranslateError
 from ...core.shared_options import InputOptions
+from ...execution.loops import limited_loop, loop_arguments
 from ...execution.ordering import just_in_time, needed_for
 from ...execution.runner import Leaves, Runner, Store, group_leaves
 from ...execution.stepper import Stepper, Values
 from ...ir import element_count, entry_function, leaf_types
 from ...program.bundles import Bundle, Division
-from ...program.dataflow import Block, Link, holders_of
+from ...program.dataflow import Block, Link, Node, holders_of
 from ...program.pieces import Piece
 from ...tensors import LazyTensor, save_tensors
 from ..inputs.model_inputs import generate_inputs
 from ..truth.oracle import Oracle
-from .samples import Extent, Occurrences, Sample, chosen_samples, extent_of, keep_chosen
+from .samples import Extent, Occurrences, Sample, chosen_samples, extent_of, in_iterations, keep_chosen
+
+_OPS_IN_LATER_ITERATIONS = 2000
+"""After so many runs of the ops in one outermost loop, its iterations are only sampled."""
 
 
 class Recorder:
@@ -45,6 +50,9 @@ class Recorder:
         self._not_real: set[Link] = set()
         """The values that follow from generated ones, and not from the model's inputs alone."""
         self._progress: Iterator[Piece] = iter(())
+        self._holders = {holder for piece in wanted for holder in holders_of(piece.nodes[0])}
+        self._iterations: list[int] = []
+        self._spare_ops = 0
 
     def record(self, inputs: Sequence[LazyTensor]) -> None:
         """Run the ops that the wanted ones depend on. Any that the run misses get generated inputs."""
@@ -71,8 +79,9 @@ class Recorder:
         return just_in_time(needed, _values_read, given)
 
     def _perform(self, piece: Piece, store: Store) -> Values:
-        """Run one piece, and follow the regions that its op ran: of a loop, the first iteration."""
+        """Run one piece, and follow the regions that its op ran."""
         node = piece.nodes[0]
+        self._spare_ops = self._spare_ops - 1 if node.block.owner else _OPS_IN_LATER_ITERATIONS
         is_stepped = bool(node.regions) and self._division.by == "op"
         operands = list(map(store.get, node.takes)) if is_stepped else []
         # Stepping through a branch gives its results, so a nest of them is not run once for each level.
@@ -84,13 +93,37 @@ class Recorder:
             for block in node.regions:
                 pairs = zip(block.arguments, node.takes, strict=False)
                 self._not_real.update(inner for inner, outer in pairs if outer in self._not_real)
+            self._iterations += [0] if node.label == "stablehlo.while" else []
             stepped = self._stepper.run_regions(node, operands, store, most_iterations=1)
+            if node.label == "stablehlo.while":
+                if self._which != "first" and node in self._holders:
+                    self._later_iterations(node, stepped, operands[len(node.results) :], store)
+                self._iterations.pop()
             if is_branch and not results:
                 results = stepped
                 inner = (link for block in node.regions for link in block.returned)
                 if not self._not_real.isdisjoint([*node.takes, *inner]):
                     self._not_real.update(piece.outputs)
         return results
+
+    def _later_iterations(self, loop: Node, state: Values, captured: Values, store: Store) -> None:
+        """Step through a loop after its first iteration. Once that has taken long, ever more are skipped."""
+        graph, skipping = self._division.graph, None
+        while None not in (*state, *captured) and self._not_real.isdisjoint(loop.regions[1].returned):
+            self._iterations[-1] += 1
+            if self._spare_ops < 0:
+                skipping = skipping or Oracle(limited_loop(graph, loop), self._runner, loop)
+                taken = cast(list[Leaves], [*state, *captured])
+                try:
+                    *results, ran = skipping.results(loop_arguments(taken, self._iterations[-1]))
+                except TranslateError:
+                    return
+                state = group_leaves(results, loop.results)
+                self._iterations[-1] += int(ran)
+            (goes_on,) = self._stepper.run_block(loop.regions[0], state, store)
+            if not (goes_on and goes_on[0]):
+                return
+            state = self._stepper.run_block(loop.regions[1], state, store)
 
     def _run(self, piece: Piece, store: Store) -> list[Leaves]:
         """It gives nothing if the piece cannot be run, and then its users get generated values."""
@@ -113,7 +146,9 @@ class Recorder:
         if piece in self._wanted:
             path, place = self._wanted[piece]
             extent = extent_of(arrays) if self._which == "extremes" else Extent()
-            self._offer(Sample(path, place if is_real else None, extent), arrays)
+            self._offer(
+                Sample(in_iterations(path, self._iterations), place if is_real else None, extent), arrays
+            )
         try:
             return group_leaves(self.oracle_of(bundle).results(arrays), piece.outputs)
         except TranslateError:

@@ -34,6 +34,16 @@ class Sample(NamedTuple):
     """How extreme the values are."""
 
 
+def in_iterations(path: Path, iterations: Sequence[int]) -> Path:
+    """The file for an occurrence's inputs in an iteration of each loop around it, outermost first."""
+    return path.with_stem("@".join(map(str, [path.stem, *iterations]))) if any(iterations) else path
+
+
+def iterations_of(sample: Sample) -> tuple[int, ...]:
+    """Empty for the first of all."""
+    return tuple(map(int, sample.path.stem.split("@")[1:]))
+
+
 def chosen_samples(samples: Sequence[Sample], which: Occurrences) -> list[Sample]:
     """The samples to keep, in the model's order. Generated ones count only while there are no others."""
     real = sorted(

@@ -92,14 +92,17 @@ def inputs_for(
         for parameter in parameters
     ]
     if not is_static(main) or _has_dynamic_values(module):
-        remaining = iter(tensors)
-        shapes = [
-            [next(remaining).shape for _ in leaf_types(argument.type)] for argument in body_of(main).arguments
-        ]
-        make_static(module, [leaves[0] if len(leaves) == 1 else None for leaves in shapes], entry)
-        if _has_dynamic_values(module, count_bounded=False):
-            _specialise(module, entry, tensors)
+        give_shapes(module, entry, tensors)
     return tensors
+
+
+def give_shapes(module: ir.Module, entry: str | None, tensors: list[LazyTensor]) -> None:
+    """Make a module static, for these arguments."""
+    remaining, arguments = iter(tensors), body_of(entry_function(module, entry)).arguments
+    shapes = [[next(remaining).shape for _ in leaf_types(argument.type)] for argument in arguments]
+    make_static(module, [leaves[0] if len(leaves) == 1 else None for leaves in shapes], entry)
+    if _has_dynamic_values(module, count_bounded=False):
+        _specialise(module, entry, tensors)
 
 
 def _given(

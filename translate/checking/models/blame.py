@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...execution.sources import OtherSources
-from ...program.pieces import Piece
+from ...program.pieces import Piece, cut, divide
 from ...reports import as_text
 from ..review import Review
-from .locating import failing_span, locate
+from .locating import failing_loop, failing_span, locate
+from .passes import Passes, blame_passes
 from .pieces import Finding, PieceChecker
-from .steps import Step
+from .step import Step
 
 
 class Culprit(NamedTuple):
@@ -19,6 +20,7 @@ class Culprit(NamedTuple):
     """The sub-layers that fail too, each within the one before."""
     finding: Finding
     """On the fewest ops that fail."""
+    passes: Passes
 
 
 class Blame:
@@ -36,6 +38,8 @@ class Blame:
         self.culprit: Culprit | None = None
         self.reviews: list[Review] = []
         """All but the last are objections."""
+        self.loop: Step | None = None
+        """A loop that fails, though the steps that stand for its iterations pass."""
         _ = self._among_steps(steps) or self._of_whole(steps, whole) or self._on_edge_cases(steps, whole)
 
     def _among_steps(self, steps: Sequence[Step]) -> bool:
@@ -54,15 +58,28 @@ class Blame:
         # What is open or in dispute in a step is so in the whole model too.
         if not (self.reviews and status == "MISMATCH"):
             self._tell("each step passes, but the whole does not; joining neighbours")
-            span = failing_span(self._checker, [step.finding.piece for step in steps])
-            if (
-                self._stands(self._checker, *span)
-                if span
-                else self._is_confirmed(self._checker, whole.finding)
-            ):
+            if self._of_larger_parts([step.finding.piece for step in steps], whole.finding):
                 return True
         whole.excuse(self.reviews[-1])
         return False
+
+    def _of_larger_parts(self, steps: Sequence[Piece], whole: Finding) -> bool:
+        checker, rolled = self._checker, None
+        if checker.graph.rolled is not checker.graph:
+            (rolled := checker.of_rolled_graph()).record(checker.graph.rolled.body.ops)
+            if loop := failing_loop(rolled):
+                if stands := self._is_confirmed(rolled, loop):
+                    self.loop = Step(rolled.oracle_for(loop.piece)[1], loop, None)
+                    self.culprit = Culprit(rolled, [loop.piece], [], loop, blame_passes(rolled, loop))
+                return stands
+        if span := failing_span(checker, steps):
+            return self._stands(checker, *span)
+        if rolled:
+            # The fault may need a loop as such, and the ops around it.
+            layers = [cut(rolled.graph, nodes, name) for name, nodes in divide(rolled.graph, "layer")]
+            if span := failing_span(rolled, layers) if len(layers) > 1 else _alone(rolled, layers[0]):
+                return self._stands(rolled, *span)
+        return self._is_confirmed(checker, whole)
 
     def _on_edge_cases(self, steps: Sequence[Step], whole: Step) -> bool:
         for step in (*steps, whole):
@@ -90,11 +107,16 @@ class Blame:
     def _stands(self, checker: PieceChecker, steps: Sequence[Piece], finding: Finding) -> bool:
         if len(finding.piece.nodes) > 1:
             self._tell(as_text(f"looking inside {' and '.join(piece.name for piece in steps[:2])}"))
-        parts, finding = locate(checker, steps, finding)
+        checker, parts, finding = locate(checker, steps, finding)
         if stands := self._is_confirmed(checker, finding):
-            self.culprit = Culprit(checker, steps, parts, finding)
+            self.culprit = Culprit(checker, steps, parts, finding, blame_passes(checker, finding))
         return stands
 
     def _is_confirmed(self, checker: PieceChecker, finding: Finding) -> bool:
         self.reviews.append(checker.review(finding, self._sources))
         return not self.reviews[-1].objection
+
+
+def _alone(checker: PieceChecker, piece: Piece) -> tuple[Sequence[Piece], Finding] | None:
+    finding = checker.check_piece(piece)
+    return ([piece], finding) if finding.verdict.failed else None

@@ -1,91 +1,150 @@
 """Checks a model on a backend, whole and step by step, and fills in the report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import Protocol
 
 from stablehlo_translate.schemas import report_pb2
 
-from ...core.call import ProgramsCall
-from ...core.report_options import EdgeCaseOptions
+from ...core.call import Call, FolderCall
+from ...core.report_options import EdgeCaseOptions, ResumeOptions
 from ...core.shared_options import EntryOptions, ExpectedOptions, InputOptions, LayerOptions, ToleranceOptions
 from ...core.source import Program
 from ...execution.boundary import drop_debug_callbacks
 from ...execution.sources import OtherSources
-from ...execution.trials import Verdict
+from ...execution.trials import Trial, Verdict
 from ...ir import devices_needed, error_at, leaf_types
 from ...lowering import prepare
 from ...program.graph import ProgramGraph
 from ...program.pieces import Piece, cut, divide
+from ...reports import as_text
 from ...reports.functions import add_functions
 from ...tensors import LazyTensor, deviation, worst_deviation
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
-from ..expected import in_types_of, read_expected, top_choices, who_is_at_fault
+from ..expected import in_types_of, read_expected, who_is_at_fault
 from ..heading import new_check_report
-from ..inputs.arguments import inputs_for
+from ..inputs.device_inputs import inputs_of_model
 from ..judge import Criteria, Rounding, criteria_for, judge
 from ..review import review_ruin
 from .blame import Blame
 from .edge_cases import is_small, run_edge_cases
-from .filling import fill_report, fill_step, status_number
+from .filling import fill_from, fill_report, fill_step, status_number
+from .journal import StepJournal
+from .logits import add_top_choices
 from .pieces import Finding, PieceChecker, can_run_whole
-from .steps import Step, run_steps
+from .step import Step
+from .steps import is_worth_more_workers, run_steps
+
+
+class StepListener(Protocol):
+    """Hears of the steps while a check runs."""
+
+    def begin(self, names: Sequence[str]) -> None: ...
+    def add(self, step: report_pb2.Step) -> None: ...
+
+
+def steps_of(call: Call, graph: ProgramGraph) -> tuple[ProgramGraph, list[Piece]]:
+    """The steps that the flags ask for, and the graph that they are cut from."""
+    layering = call.options(LayerOptions)
+    graph = graph if layering.by == "model" else graph.unrolled
+    if not graph.body.ops:
+        raise error_at(graph.main, "the model has no ops to check")
+    return graph, [
+        cut(graph, nodes, name) for name, nodes in divide(graph, layering.by or "layer", layering.depth)
+    ]
+
+
+def telling(call: Call, listener: StepListener, pieces: Sequence[Piece]) -> Callable[[Step], None]:
+    """A function to call with each step as it ends."""
+    listener.begin([as_text(piece.name) for piece in pieces])
+    ticks = call.progress(pieces, len(pieces), "step")
+    next(ticks)
+
+    def tell(step: Step) -> None:
+        fill_from(row := report_pb2.Step(), step)
+        listener.add(row)
+        next(ticks, None)
+
+    return tell
+
+
+def whole_of(graph: ProgramGraph) -> Piece:
+    """The model as it was written, with its calls, its loops and its constants; or else too large to run."""
+    whole = cut(graph, graph.body.ops, "the whole model")
+    if not can_run_whole(whole):
+        return whole
+    as_written = partial(graph.cutter.function, graph.main)
+    return replace(whole, inputs=graph.body.arguments, outputs=graph.body.returned, module=as_written)
+
+
+def require_devices(graph: ProgramGraph, backend: BackendUnderTest) -> int:
+    """Refuse a model that needs more devices than the backend has. Returns how many it needs."""
+    if (needed := devices_needed(graph.module)) > 1:
+        empty = (
+            f"module attributes {{mhlo.num_replicas = {needed} : i32}} {{ func.func @main() {{ return }} }}"
+        )
+        if (verdict := backend.verdict(Trial(empty.encode(), compile_only=True))).status == "SKIPPED":
+            hint = "--drop-shardings makes a sharded model one for a single device"
+            raise error_at(graph.main, f"the model is for several devices: {verdict.message}", hint=hint)
+    return needed
 
 
 class ModelCheck:
     """One check of one model. Making it carries it out."""
 
-    def __init__(self, call: ProgramsCall, program: Program, backend: BackendUnderTest) -> None:
-        entry, layering = call.options(EntryOptions).entry, call.options(LayerOptions)
+    def __init__(
+        self, call: FolderCall, program: Program, backend: BackendUnderTest, listener: StepListener
+    ) -> None:
         prepare(call, program, needs_weights=True, lazily=True)
-        inputs = inputs_for(call, program, entry, default_seed=0)
+        inputs, devices = inputs_of_model(call, program)
         drop_debug_callbacks(call, program.module)
-        graph, path = ProgramGraph.of(program.module, entry), call.options(ExpectedOptions).expected
-        if devices_needed(program.module) > 1:
-            hint = "--drop-shardings makes it one for a single device"
-            raise error_at(graph.main, "the model is for several devices", hint=hint)
+        graph, path = (
+            ProgramGraph.of(program.module, call.options(EntryOptions).entry),
+            call.options(ExpectedOptions).expected,
+        )
+        self.report = new_check_report(call, backend)
+        self.report.devices = needed if (needed := require_devices(graph, backend)) > 1 else 0
         types = [leaf for link in graph.body.returned for leaf in leaf_types(link.type)]
         expected = read_expected(path, types) if path else None
-        graph = graph if layering.by == "model" else graph.unrolled
-        if not graph.body.ops:
-            raise error_at(graph.main, "the model has no ops to check")
-        self._call, self.checker = call, PieceChecker(call, graph, backend, inputs)
-        self.report = new_check_report(call, backend)
+        graph, pieces = steps_of(call, graph)
+        self._call, self.checker = call, PieceChecker(call, graph, backend, inputs, devices)
 
-        pieces = [
-            cut(graph, nodes, name) for name, nodes in divide(graph, layering.by or "layer", layering.depth)
-        ]
-        ticks = call.progress(pieces, len(pieces), "step")
-        next(ticks)
-        steps, sides = run_steps(self.checker, pieces, lambda: next(ticks, None))
+        journal = StepJournal(call.output, self.report, resume=call.options(ResumeOptions).resume)
+        if (
+            can_run_whole(piece := whole_of(graph))
+            and is_worth_more_workers(self.checker)
+            and len(pieces) > 1
+        ):
+            backend.compile_ahead(self.checker.oracle_for(piece)[1], devices, may_start=True, is_last=True)
+        steps, sides = run_steps(self.checker, pieces, journal, telling(call, listener, pieces))
+        if call.options(ResumeOptions).resume:
+            call.report(f"resumed: {journal.resumed} of {len(steps)} step(s) were done")
         rounding = Rounding(sides.truth, sides.noisy)
-        whole, found = self._check_whole(inputs, rounding, sides.backend, steps)
+        whole, found = self._check_whole(piece, inputs, rounding, sides.backend, steps)
         self._run_edge_cases(steps, whole)
         with OtherSources(call) as self._sources:
             self._review_ruin(whole, rounding)
             blame = Blame(self.checker, self._sources, steps, whole, call.report)
             if expected:
-                self._check_expected(expected, rounding, found, whole.finding.piece)
+                self._check_expected(expected, rounding, found, piece)
         self.culprit = blame.culprit
         fill_report(self.report, program.label, steps, whole, blame)
         self.report.reference_notes.extend(self.checker.reference.notes)
         add_functions(self.report, self.checker.function_errors)
-        for index, rows, agreeing in top_choices(found, sides.truth):
-            self.report.top_choices.add(result=index, rows=rows, agreeing=agreeing)
+        add_top_choices(self.report, graph, found, sides.truth)
 
     def _check_whole(
-        self, inputs: Sequence[LazyTensor], rounding: Rounding, in_steps: Arrays, steps: Sequence[Step]
+        self,
+        whole: Piece,
+        inputs: Sequence[LazyTensor],
+        rounding: Rounding,
+        in_steps: Arrays,
+        steps: Sequence[Step],
     ) -> tuple[Step, Arrays]:
         """Also returns the backend's results: of one run, or else of the steps in a row."""
-        checker, graph = self.checker, self.checker.graph
-        whole = cut(graph, graph.body.ops, "the whole model")
-        if fits := can_run_whole(whole):
-            # As it was written, with its calls, its loops and its constants.
-            as_written = partial(graph.cutter.function, graph.main)
-            whole = replace(
-                whole, inputs=graph.body.arguments, outputs=graph.body.returned, module=as_written
-            )
+        checker, fits = self.checker, can_run_whole(whole)
         oracle, text = checker.oracle_for(whole)
 
         @cache
@@ -97,7 +156,7 @@ class ModelCheck:
         all_ran = all(step.accumulated for step in steps)
         if fits:
             ((verdict, found),) = checker.backend.results_of(
-                oracle.module, text, [(tensor.read() for tensor in inputs)]
+                oracle, text, [(tensor.read() for tensor in inputs)]
             )
             finding = checker.finding(whole, verdict, found, oracle, criteria)
         if not fits or (all_ran and any(step.finding.verdict.failed for step in steps)):
@@ -139,15 +198,21 @@ class ModelCheck:
             self.report.is_ruined, self.report.is_disputed = not review.is_dispute, review.is_dispute
 
     def _check_expected(self, expected: Arrays, rounding: Rounding, found: Arrays, whole: Piece) -> None:
+        if self.checker.devices:
+            rounding = Rounding([own[0] for own in rounding.truth], [own[0] for own in rounding.noisy])
+            found = [own[0] for own in found]
+        names = self.checker.names_of(self.checker.graph.body.returned)
         criteria, values = (
-            Criteria(rounding.values, None, rounding, takes_ulps=False),
+            Criteria(rounding.values, None, rounding, takes_ulps=False, names=names),
             in_types_of(rounding.values, expected),
         )
         verdict = judge(values, criteria, self._call.options(ToleranceOptions)).verdict
         if verdict.failed:
             problem = f"the expected results are not what this program computes: {verdict.message}"
             verdict = Verdict("MISMATCH", f"{problem}. So {who_is_at_fault(expected, found)}")
-            review = self.checker.review(Finding(whole, verdict, values), self._sources)
+            review = self.checker.review(
+                Finding(whole, verdict, None if self.checker.devices else values), self._sources
+            )
             verdict = review.applied_to(verdict)
             self.report.is_disputed |= review.is_dispute
         fill_step(self.report.expected, "--expected", verdict, rounding.figures(expected), None)

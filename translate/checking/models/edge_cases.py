@@ -65,9 +65,7 @@ def run_edge_cases(
             for arrays in edge_inputs(oracle, base, varied, edge_case, seed)
             for case in _tried(oracle, arrays)
         ]
-        runs = (
-            checker.backend.results_of(oracle.module, text, [arrays for arrays, _ in cases]) if cases else []
-        )
+        runs = checker.backend.results_of(oracle, text, [arrays for arrays, _ in cases]) if cases else []
         for (arrays, one_right_result), (verdict, found) in zip(cases, runs, strict=True):
             # The criteria take several runs, and most results plainly agree.
             if found is not None and one_right_result and not _differs(found, one_right_result):

@@ -11,29 +11,32 @@ from ...program.pieces import Piece, origin_of
 from ...reports import as_text, has_failed
 from ...tensors import Deviation
 from .blame import Blame
-from .steps import Step
+from .step import Step
 
 
 def fill_report(
     report: report_pb2.Report, model: str, steps: Sequence[Step], whole: Step, blame: Blame
 ) -> None:
-    for step in steps:
-        _add_step(report, model, step)
-    _fill_from(report.whole, whole)
+    for step in (*steps, *filter(None, [blame.loop])):
+        add_step(report, model, step)
+    fill_from(report.whole, whole)
     report.is_disputed |= any(review.is_dispute for review in blame.reviews)
     report.confirmed_by = blame.reviews[-1].confirmed_by if blame.reviews else ""
     if culprit := blame.culprit:
         report.culprit_steps.extend(as_text(piece.name) for piece in culprit.steps)
         report.culprit, report.culprit_edge_case = report.culprit_steps[0], culprit.checker.edge_case
         report.culprit_parts.extend(culprit.parts)
-        report.culprit_ops.extend(_ops_of(culprit.finding.piece))
+        report.culprit_ops.extend(ops_of(culprit.finding.piece))
+        report.culprit_passes.extend(map(as_text, culprit.passes.names))
+        report.culprit_passes_only_together, report.passes_tried = culprit.passes[1:]
+        report.culprit_is_loop_itself = blame.loop is not None
 
 
 def content_id(kind: str, text: bytes) -> str:
     return f"{kind}-{hashlib.sha256(text).hexdigest()[:10]}"
 
 
-def _ops_of(piece: Piece) -> list[report_pb2.Op]:
+def ops_of(piece: Piece) -> list[report_pb2.Op]:
     return [report_pb2.Op(**origin_of(node)._asdict()) for node in piece.nodes]
 
 
@@ -54,16 +57,16 @@ def status_number(verdict: Verdict) -> report_pb2.Status:
     return cast(report_pb2.Status, report_pb2.Status.Value(verdict.status))
 
 
-def _fill_from(step: report_pb2.Step, done: Step) -> None:
+def fill_from(step: report_pb2.Step, done: Step) -> None:
     fill_step(step, done.finding.piece.name, done.verdict, done.finding.figures, done.accumulated)
     step.op_count, step.edge_runs = len(done.finding.piece.nodes), done.edge_runs
     step.failed_edge_cases.extend(failure.checker.edge_case for failure in done.edge_failures)
 
 
-def _add_step(report: report_pb2.Report, model: str, done: Step) -> None:
+def add_step(report: report_pb2.Report, model: str, done: Step) -> None:
     """Add a step to the report, and to the result that it shares with equal steps."""
     (piece, _, _, figures), verdict = done.finding, done.verdict
-    _fill_from(step := report.steps.add(id=content_id("step", done.text)), done)
+    fill_from(step := report.steps.add(id=content_id("step", done.text)), done)
     if done.is_not_finite[0] and not report.first_not_finite_on_backend:
         report.first_not_finite_on_backend = step.name
     if done.is_not_finite[1] and not report.first_not_finite_on_reference:
@@ -80,4 +83,4 @@ def _add_step(report: report_pb2.Report, model: str, done: Step) -> None:
     if figures:
         result.max_abs_error = max(result.max_abs_error, step.isolated.max_abs_error)
     result.runs.add(status=step.status, occurrence=len(result.occurrences))
-    result.occurrences.add(model=model, location=step.name, status=step.status, ops=_ops_of(piece))
+    result.occurrences.add(model=model, location=step.name, status=step.status, ops=ops_of(piece))

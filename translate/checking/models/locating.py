@@ -1,12 +1,14 @@
 """Narrows a failure down: to neighbouring steps, a sub-layer, one op, or the fewest that fail together."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from ...program.dataflow import Node
 from ...program.pieces import Piece, cut
 from ...program.scopes.layers import grouped
 from .ddmin import minimize
 from .pieces import Finding, PieceChecker, can_run_whole
+from .regions import failing_region
 
 
 def failing_span(checker: PieceChecker, steps: Sequence[Piece]) -> tuple[Sequence[Piece], Finding] | None:
@@ -33,7 +35,7 @@ def failing_span(checker: PieceChecker, steps: Sequence[Piece]) -> tuple[Sequenc
 
 def failing_parts(checker: PieceChecker, finding: Finding) -> Iterator[tuple[str, Finding]]:
     """Ever smaller sub-layers that fail in the same way, each with its name."""
-    paths = checker.graph.paths
+    paths = checker.graph.paths_in(finding.piece.nodes[0].block)
     for length in range(1, max(len(paths[node]) for node in finding.piece.nodes) + 1):
         parts = grouped({node: paths[node][:length] for node in finding.piece.nodes})
         if len(parts) > 1:
@@ -69,16 +71,41 @@ def fewer_ops(
         yield latest
 
 
-def locate(checker: PieceChecker, steps: Sequence[Piece], finding: Finding) -> tuple[list[str], Finding]:
-    """Look inside steps that fail. Returns the ever smaller sub-layers that fail, and the fewest ops."""
-    parts = []
+class Located(NamedTuple):
+    checker: PieceChecker
+    """It knows the true values of the finding's inputs."""
+    parts: list[str]
+    """The sub-layers, iterations and branches that fail too, each within the one before."""
+    finding: Finding
+    """On the fewest ops that fail."""
+
+
+def locate(checker: PieceChecker, steps: Sequence[Piece], finding: Finding) -> Located:
+    """Look inside steps that fail, and inside the loops and branches that are left."""
+    parts, prefix, has_one_scope = list[str](), "", len(steps) == 1
     # Each further trial of a step that hangs would take the whole timeout.
-    if finding.verdict.status != "TIMEOUT" and len(finding.piece.nodes) > 1:
-        checker.record(finding.piece.nodes)
-        for name, finding in failing_parts(checker, finding) if len(steps) == 1 else ():  # noqa: B020, B007
-            parts.append(name)
-        alone = failing_op(checker, finding) if len(steps) == 1 else None
-        *_, finding = [alone] if alone else [finding, *fewer_ops(checker, finding)]
+    while finding.verdict.status != "TIMEOUT":
+        if len(finding.piece.nodes) > 1:
+            checker.record(finding.piece.nodes)
+            for name, finding in failing_parts(checker, finding) if has_one_scope else ():  # noqa: B020, B007
+                parts += [] if prefix and name == "main" else [prefix + name]
+            alone = failing_op(checker, finding) if has_one_scope else None
+            *_, finding = [alone] if alone else [finding, *fewer_ops(checker, finding)]
+        if len(finding.piece.nodes) > 1 or not (inside := failing_region(checker, finding)):
+            break
+        name, checker, finding = inside
+        parts.append(f"{parts[-1] if parts else steps[0].name}/{name}")
+        prefix, has_one_scope = f"{parts[-1]}/", True
     if finding.found is None and finding.verdict.status == "MISMATCH":
         finding = checker.check(finding.piece.nodes)
-    return parts, finding
+    return Located(checker, parts, finding)
+
+
+def failing_loop(checker: PieceChecker) -> Finding | None:
+    """The first loop of a model that fails when it is compiled as a loop."""
+    graph = checker.graph
+    for node in (node for node in graph.body.ops if node.label == "stablehlo.while"):
+        piece = cut(graph, [node], "/".join([*graph.paths[node], "while"]))
+        if can_run_whole(piece) and (finding := checker.check_piece(piece)).verdict.failed:
+            return finding
+    return None

@@ -3,12 +3,13 @@
 import copy
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
@@ -16,14 +17,16 @@ from ...core.call import ProgramsCall
 from ...core.diagnostics import TranslateError
 from ...core.limits import fits_in_memory
 from ...core.shared_options import ToleranceOptions
-from ...execution.runner import Store, group_leaves
+from ...execution.runner import Leaves, Store, group_leaves
 from ...execution.sources import OtherSources
 from ...execution.spec import Reference
-from ...execution.trials import Trial, Verdict
-from ...ir import byte_size, element_type_name, error_at
+from ...execution.trials import Request, Trial, Verdict
+from ...ir import byte_size, devices_needed, element_type_name, error_at, leaf_types
+from ...ir.arguments import result_names
 from ...program.dataflow import Link, Node
 from ...program.graph import ProgramGraph
 from ...program.pieces import Piece, cut, piece_of
+from ...reports import as_text
 from ...tensors import Deviation, LazyTensor, without_subnormals
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
@@ -33,6 +36,7 @@ from ..truth.accuracy import bounds_of
 from ..truth.liberties import UnfitInputsError
 from ..truth.oracle import Oracle
 from .functions import MetFunctions
+from .placement import keep_shardings, run_on_each_device
 
 _OPS_AT_A_TIME = 64
 """How many ops' values are in memory at once while the true values are recorded."""
@@ -50,7 +54,7 @@ class Finding(NamedTuple):
 class PieceChecker:
     """Tries pieces of one model on the backend, and has their results judged.
 
-    Without `inputs`, they are only compiled.
+    Without `inputs`, they are only compiled. Unless `devices` is 0, all values have an axis of that many.
     """
 
     def __init__(
@@ -59,8 +63,10 @@ class PieceChecker:
         graph: ProgramGraph,
         backend: BackendUnderTest,
         inputs: Sequence[LazyTensor] | None,
+        devices: int = 0,
     ) -> None:
         self.graph, self.backend, self.has_data = graph, backend, inputs is not None
+        self.devices, self._inputs = devices, inputs
         self.true_values = Store(Path(tempfile.mkdtemp(dir=call.scratch)))
         self.true_values.put_lazy(graph.body.arguments if inputs is not None else [], inputs or [])
         self._call, self._options = call, call.options(ToleranceOptions)
@@ -76,23 +82,65 @@ class PieceChecker:
 
     def on_edge_case(self, edge_case: str, links: Sequence[Link], arrays: Arrays) -> Self:
         """A checker whose true values follow from these."""
-        other = copy.copy(self)
-        other.edge_case, other._known = edge_case, set()
-        other.true_values = Store(Path(tempfile.mkdtemp(dir=self._call.scratch)))
-        other.true_values.put_lazy(links, map(LazyTensor.of, arrays))
+        other = self.with_values(links, map(LazyTensor.of, arrays))
+        other.edge_case = edge_case
         return other
+
+    def with_values(
+        self, links: Sequence[Link], tensors: Iterable[LazyTensor], devices: int | None = None
+    ) -> Self:
+        """A checker that knows only these true values, as within one iteration of a loop."""
+        other = copy.copy(self)
+        other._known, other.devices = set(), self.devices if devices is None else devices
+        other.true_values = Store(Path(tempfile.mkdtemp(dir=self._call.scratch)))
+        other.true_values.put_lazy(links, tensors)
+        return other
+
+    def of_rolled_graph(self) -> Self:
+        """A checker of the same model with each loop as one op. It knows only the model's inputs."""
+        other = self.with_values(self.graph.rolled.body.arguments, self._inputs or [])
+        other.graph = self.graph.rolled
+        return other
+
+    def module_of(self, piece: Piece) -> ir.Module:
+        """A piece's module, on the same devices and with the same shardings as it has in the model."""
+        module = piece.module()
+        if self.devices:
+            run_on_each_device(module, self.devices)
+        elif self._is_sharded:
+            keep_shardings(module, self.graph, piece.inputs)
+        return module
+
+    @cached_property
+    def _is_sharded(self) -> bool:
+        return devices_needed(self.graph.module) > 1
 
     def oracle_for(self, piece: Piece) -> tuple[Oracle, bytes]:
         """The oracle for a piece, and its module's text. Equal texts are compiled once, on both sides."""
-        return self._oracle_of(piece.module())
+        return self.oracle_of(self.module_of(piece), self.devices)
 
-    def _oracle_of(self, module: ir.Module) -> tuple[Oracle, bytes]:
-        text = str(module).encode()
+    def oracle_of(self, module: ir.Module, devices: int = 0) -> tuple[Oracle, bytes]:
+        text, precision = str(module).encode(), self.backend.dot_precision
         key = hashlib.sha256(text).digest()
-        return Oracle(module, self.reference, key, self.backend.dot_precision, self._options.ulps), text
+        return Oracle(module, self.reference, key, precision, self._options.ulps, devices), text
+
+    def values_of(self, link: Link) -> Leaves:
+        leaves = self.true_values[link]
+        is_shared = self.devices and link.source.role == "constant"
+        return (
+            [np.broadcast_to(leaf, (self.devices, *leaf.shape)) for leaf in leaves] if is_shared else leaves
+        )
 
     def inputs_of(self, piece: Piece) -> list[NDArray[Any]]:
-        return [without_subnormals(leaf) for link in piece.inputs for leaf in self.true_values[link]]
+        return [without_subnormals(leaf) for link in piece.inputs for leaf in self.values_of(link)]
+
+    def names_of(self, links: Sequence[Link]) -> list[str]:
+        """The framework's name for each tensor of these values that is a result of the model."""
+        return [self._result_names.get(link, "") for link in links for _ in leaf_types(link.type)]
+
+    @cached_property
+    def _result_names(self) -> dict[Link, str]:
+        return dict(zip(self.graph.body.returned, map(as_text, result_names(self.graph.main)), strict=False))
 
     def remember(self, links: Sequence[Link], arrays: Arrays) -> None:
         for link, leaves in zip(links, group_leaves(arrays, links), strict=True):
@@ -115,11 +163,12 @@ class PieceChecker:
     def check(self, nodes: Sequence[Node], *, only_final: bool = False) -> Finding:
         return self.check_piece(cut(self.graph, nodes, only_final=only_final))
 
-    def check_piece(self, piece: Piece) -> Finding:
+    def check_piece(self, piece: Piece, options: Mapping[str, str] | None = None) -> Finding:
+        """`options` are more of the backend's, for this trial alone."""
         if not self.has_data:
-            return Finding(
-                piece, self.backend.verdict(Trial(str(piece.module()).encode(), compile_only=True))
-            )
+            text, more = str(self.module_of(piece)).encode(), tuple((options or {}).items())
+            trial = Request(Trial(text, compile_only=True), self.devices, more)
+            return Finding(piece, self.backend.verdict(trial))
         (oracle, text), arrays = self.oracle_for(piece), self.inputs_of(piece)
         with on_the_reference(piece):
             try:
@@ -127,11 +176,15 @@ class PieceChecker:
                 known = self._criteria(oracle, arrays) if self.edge_case else None
             except UnfitInputsError as error:
                 return Finding(piece, Verdict("SKIPPED", error.diagnostics[0].message))
-            ((verdict, found),) = self.backend.results_of(oracle.module, text, [arrays])
+            ((verdict, found),) = self.backend.results_of(oracle, text, [arrays], options)
             finding = self.finding(
                 piece, verdict, found, oracle, lambda: known or self._criteria(oracle, arrays)
             )
-            if oracle.subject is None and (oracle.ulps is not None or any(map(bounds_of, oracle.ops))):
+            if (
+                oracle.subject is None
+                and not options
+                and (oracle.ulps is not None or any(map(bounds_of, oracle.ops)))
+            ):
                 oracle.noisy(arrays, met := MetFunctions())
                 return self.with_functions(finding, oracle, met)
             return finding
@@ -141,8 +194,8 @@ class PieceChecker:
         for module, arrays in (
             met.alone(oracle.module) if finding.verdict.status == "PASSED" and not self.edge_case else ()
         ):
-            alone, text = self._oracle_of(module)
-            ((_, found),) = self.backend.results_of(module, text, [arrays])
+            alone, text = self.oracle_of(module)
+            ((_, found),) = self.backend.results_of(alone, text, [arrays])
             if found is None or alone.subject is None:
                 continue
             verdict = judge(found, criteria_for(alone, arrays), self._options).verdict
@@ -190,7 +243,9 @@ class PieceChecker:
         """Have the results of a run judged, if it gave any. `verdict` says how the run itself went."""
         if found is None:
             return Finding(piece, verdict)
-        judgement = judge(found, held := criteria(), self._options)
+        judgement = judge(
+            found, held := criteria()._replace(names=self.names_of(piece.outputs)), self._options
+        )
         if judgement.verdict.failed and held.tolerances is None:
             factor = self.backend.noise_factor(oracle.module, self.reference)
             judgement = (

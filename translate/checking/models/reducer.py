@@ -1,5 +1,6 @@
 """Shrinks a program that a backend gets wrong, for as long as it fails in the same way."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -8,15 +9,20 @@ from jaxlib.mlir import ir
 from ...core.call import ProgramsCall
 from ...core.op_classes import CONTROL_FLOW
 from ...execution.sources import OtherSources
+from ...execution.trials import Verdict
 from ...ir import body_of, entry_function, ops_in
+from ...program.dataflow import Node, with_regions
 from ...program.graph import MOST_ITERATIONS, ProgramGraph
-from ...program.pieces import Piece, divide
+from ...program.pieces import Piece, divide, piece_of
 from ...program.unrolling import inline_branch, unroll
 from ...reports import as_text
 from ...tensors import LazyTensor
+from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
 from .locating import fewer_ops
+from .passes import Passes, blame_passes
 from .pieces import Finding, PieceChecker
+from .simplifier import Simplifier
 
 _SECONDS_BETWEEN_NOTES = 10
 _DEEP = 4
@@ -33,9 +39,12 @@ class Reducer:
         backend: BackendUnderTest,
         sources: OtherSources,
         keep: Callable[[PieceChecker, Finding], None],
+        devices: int = 0,
     ) -> None:
         self._call, self._backend, self._sources, self._keep = call, backend, sources, keep
-        self.confirmed_by = ""
+        self.confirmed_by, self.passes, self._devices = "", Passes(), devices
+        self.remaining: Sequence[Node] = ()
+        """The ops that are left, as they stand in the model; none if a loop or a branch was written out."""
         self._tried, self._size, self._last_note = 0, 0, time.monotonic()
 
     def reduce(
@@ -51,28 +60,63 @@ class Reducer:
         ):
             checker, finding = self._whole(graph, inputs)
         if finding.verdict.failed:
-            finding = self._begin(
-                checker, finding, f"{len(graph.body.ops)} ops give {finding.verdict.status}; shrinking"
-            )
+            note = f"{op_count(graph.body.ops)} ops give {finding.verdict.status}; shrinking"
+            finding = self._begin(checker, finding, note)
         # A layer may be wrong though the whole model passes, as --check-model says too.
         layers = divide(graph, "layer")
         for name, nodes in layers if len(layers) > 1 else ():
             self._on_trial()
             verdict = (of_layer := checker.check(nodes)).verdict
             if verdict.status == finding.verdict.status if finding.verdict.failed else verdict.failed:
-                finding = self._begin(checker, of_layer, f"starting from '{name}', which fails alone")
+                finding = self._begin(
+                    checker,
+                    of_layer,
+                    f"starting from the {op_count(nodes)} op(s) of '{name}', which fail alone",
+                )
                 break
         if not finding.verdict.failed:
             return checker, finding
         checker, finding = self._shrink(checker, finding)
-        review = checker.review(finding, self._sources)
-        self.confirmed_by, finding = (
-            review.confirmed_by,
-            finding._replace(verdict=review.applied_to(finding.verdict)),
-        )
-        if review.objection:
-            self._keep(checker, finding)
+        self.remaining = finding.piece.nodes if checker.graph is graph else ()
+        if (review := checker.review(finding, self._sources)).objection:
+            self._keep(checker, finding := finding._replace(verdict=review.applied_to(finding.verdict)))
+            return checker, finding
+        self.confirmed_by = review.confirmed_by
+        checker, finding = self._simplified(checker, finding)
+        self.passes = blame_passes(checker, finding)
         return checker, finding
+
+    def _simplified(self, checker: PieceChecker, finding: Finding) -> tuple[PieceChecker, Finding]:
+        """The same ops on shorter axes and plainer values, if a second source bears that failure out too."""
+        best = [(checker, finding)]
+
+        def fails(module: ir.Module, arrays: Arrays | None) -> bool:
+            self._on_trial()
+            inputs = None if arrays is None else list(map(LazyTensor.of, arrays))
+            other = PieceChecker(self._call, ProgramGraph.of(module), self._backend, inputs, self._devices)
+            other.reference = checker.reference
+            body = other.graph.body
+            found = other.check_piece(piece := piece_of(other.graph, body.ops, body.arguments, body.returned))
+            # Twice, since a fault that leaves memory unwritten may show only by luck.
+            is_alike = _fails_alike(found.verdict, finding.verdict)
+            if is_alike := is_alike and _fails_alike(other.check_piece(piece).verdict, finding.verdict):
+                best[0] = other, found
+            return is_alike
+
+        # Each trial of a program that hangs would take the whole timeout.
+        if finding.verdict.status != "TIMEOUT":
+            arrays = checker.inputs_of(finding.piece) if checker.has_data else None
+            simplifier = Simplifier(checker.module_of(finding.piece), arrays, fails)
+            if not self._devices and all(
+                isinstance(link.type, ir.RankedTensorType) for link in finding.piece.inputs
+            ):
+                simplifier.shorten_axes()
+            simplifier.simplify_values()
+        if best[0][1] is finding or (review := best[0][0].review(best[0][1], self._sources)).objection:
+            return checker, finding
+        self.confirmed_by = review.confirmed_by
+        self._keep(*best[0])
+        return best[0]
 
     def _begin(self, checker: PieceChecker, finding: Finding, note: str) -> Finding:
         """Keep a failure, unless it is in dispute. A large one is reviewed only once it has become small."""
@@ -85,7 +129,7 @@ class Reducer:
     def _whole(
         self, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None
     ) -> tuple[PieceChecker, Finding]:
-        checker = PieceChecker(self._call, graph, self._backend, inputs)
+        checker = PieceChecker(self._call, graph, self._backend, inputs, self._devices)
         if inputs is not None:
             checker.record(graph.body.ops)
         return checker, checker.check(graph.body.ops, only_final=True)
@@ -95,37 +139,56 @@ class Reducer:
             self._improved(checker, finding)
             self._call.report(f"down to {self._size} op(s)")
         inputs = list(map(LazyTensor.of, checker.inputs_of(finding.piece))) if checker.has_data else None
-        for module in _opened(checker.graph, finding.piece):
+        for module in _opened(checker, finding.piece):
             self._on_trial()
             if (graph := ProgramGraph.of(module)).ops:
                 inner, opened = self._whole(graph, inputs)
                 if opened.verdict.status == finding.verdict.status:
                     self._improved(inner, opened)
+                    self._call.report(f"with a loop or a branch written out, there are {self._size} op(s)")
                     return self._shrink(inner, opened)
         return checker, finding
 
     def _improved(self, checker: PieceChecker, finding: Finding) -> None:
         self._keep(checker, finding)
-        self._size = len(finding.piece.nodes)
+        self._size = op_count(finding.piece.nodes)
 
     def _on_trial(self) -> None:
         self._tried += 1
         if time.monotonic() - self._last_note > _SECONDS_BETWEEN_NOTES:
-            self._call.report(f"tried {self._tried} smaller programs; the best has {self._size} op(s)")
+            self._call.report(
+                f"tried {self._tried} smaller programs; the one that fails has {self._size} op(s)"
+            )
             self._last_note = time.monotonic()
 
 
-def _opened(graph: ProgramGraph, piece: Piece) -> Iterator[ir.Module]:
+def op_count(nodes: Sequence[Node]) -> int:
+    """How many ops there are, with those in their loops and branches."""
+    return sum(node.index >= 0 for node in with_regions(nodes))
+
+
+def _fails_alike(verdict: Verdict, first: Verdict) -> bool:
+    """Other sizes may meet another limit of the backend's, so an error must keep its words."""
+    if verdict.status != first.status or verdict.status == "MISMATCH":
+        return verdict.status == first.status
+    words = (
+        re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", own.message.partition("\n")[0]))
+        for own in (verdict, first)
+    )
+    return next(words) == next(words)
+
+
+def _opened(checker: PieceChecker, piece: Piece) -> Iterator[ir.Module]:
     """Yield a piece's module with one loop or branch written out, in each way that there is."""
     for index, node in enumerate(node for node in piece.nodes if node.label in CONTROL_FLOW):
         is_loop = node.label == "stablehlo.while"
-        count = graph.trip_count(node) if is_loop else None
+        count = checker.graph.trip_count(node) if is_loop else None
         counts = _ITERATIONS_TRIED if count is None or count > MOST_ITERATIONS else dict.fromkeys([1, count])
         for number in counts if is_loop else range(len(node.regions)):
             # A deep nest is halved, since one level at a time would take a trial for each.
             depth = len(_nest(node.operation, number))
             for first, stop in [(depth // 2, depth), (0, 1)] if depth > _DEEP else [(0, 1)]:
-                module = piece.module()
+                module = checker.module_of(piece)
                 op = [op for op in ops_in(body_of(entry_function(module))) if op.name in CONTROL_FLOW][index]
                 for inner in reversed(_nest(op, number)[first:stop]):
                     (unroll if is_loop else inline_branch)(inner, number)

@@ -9,7 +9,7 @@ from .pieces import Finding, PieceChecker
 
 
 def write_reproducer(checker: PieceChecker, finding: Finding, folder: Path, header: str = "") -> None:
-    module = finding.piece.module()
+    module = checker.module_of(finding.piece)
     (folder / MODULE_TEXT).write_text(
         header + str(module.operation.get_asm(enable_debug_info=True)), encoding="utf-8"
     )

@@ -1,23 +1,27 @@
 """Takes a model through its steps, on the backend and on the reference side by side."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ...execution.runner import Leaves, Store, group_leaves
-from ...execution.trials import Verdict
 from ...ir import leaf_types
 from ...program.dataflow import Link
 from ...program.pieces import Piece
-from ...tensors import Deviation, is_inexact
+from ...tensors import is_inexact
 from ...tensors.dtypes import Arrays
 from ..judge import Rounding, criteria_for
-from ..review import Review
-from .edge_cases import EdgeFailure
+from ..truth.oracle import Oracle
 from .functions import MetFunctions
-from .pieces import Finding, PieceChecker, on_the_reference
+from .journal import StepJournal
+from .pieces import PieceChecker, on_the_reference
+from .step import Step
+
+_STEPS_AHEAD = 3
+_FEWEST_OPS_FOR_MORE_WORKERS = 300
 
 
 class Sides(NamedTuple):
@@ -30,34 +34,8 @@ class Sides(NamedTuple):
     backend: Leaves
 
 
-@dataclass
-class Step:
-    text: bytes
-    """The text of the step's module."""
-    finding: Finding
-    """How the step did when it was fed the reference's values."""
-    accumulated: tuple[Deviation, Deviation] | None
-    """Its error when it was fed the backend's own, and the noise when it was fed the reference's own."""
-    is_not_finite: tuple[bool, bool] = (False, False)
-    """Whether the step gives a NaN or overflows: on the backend, and on the reference."""
-    edge_runs: int = 0
-    edge_failures: list[EdgeFailure] = field(default_factory=list)
-
-    @property
-    def verdict(self) -> Verdict:
-        """The verdict on the model's own values, unless it fails only on an edge case."""
-        if self.finding.verdict.failed or not self.edge_failures:
-            return self.finding.verdict
-        checker, (_, verdict, *_) = self.edge_failures[0]
-        return verdict._replace(message=f"{verdict.message}; on the edge case '{checker.edge_case}'")
-
-    def excuse(self, review: Review) -> None:
-        """Take back the blame, and keep the reason."""
-        self.finding = self.finding._replace(verdict=review.applied_to(self.finding.verdict))
-
-
 def run_steps(
-    checker: PieceChecker, pieces: Sequence[Piece], on_step: Callable[[], object]
+    checker: PieceChecker, pieces: Sequence[Piece], journal: StepJournal, on_step: Callable[[Step], object]
 ) -> tuple[list[Step], Sides]:
     """Run the pieces in order, and return the steps and the model's results.
 
@@ -75,39 +53,75 @@ def run_steps(
                 side += leaves[index * len(own) : (index + 1) * len(own)]
         return sides
 
+    upcoming = _Upcoming(checker, pieces)
+
     def perform(piece: Piece) -> list[Leaves]:
-        (oracle, text), arrays = checker.oracle_for(piece), checker.inputs_of(piece)
-        given, wide = sides_of(piece.inputs, arrays), _positions(piece.inputs, computed)
-        with on_the_reference(piece):
-            truth = oracle.unrounded(arrays, wide)
-            isolated = in_a_row = Rounding(truth, oracle.noisy(arrays, met := MetFunctions()))
-            if wide:
-                in_a_row = Rounding(truth := oracle.unrounded(given.truth, wide), oracle.noisy(given.noisy))
-            checker.remember(piece.outputs, in_a_row.values)
-            runs = checker.backend.results_of(
-                oracle.module, text, [arrays, given.backend] if wide else [arrays]
-            )
-            finding = checker.finding(piece, *runs[0], oracle, lambda: criteria_for(oracle, arrays, isolated))
-            finding = finding if oracle.subject else checker.with_functions(finding, oracle, met)
-        found = runs[-1][1]
-        not_finite = (_is_not_finite(found or [], truth), _is_not_finite(in_a_row.noisy, truth))
-        steps.append(
-            Step(
-                text,
-                finding._replace(found=None),
-                None if found is None else in_a_row.figures(found),
-                not_finite,
-            )
-        )
-        on_step()
-        sides = (truth, in_a_row.noisy, in_a_row.values if found is None or oracle.is_random else found)
+        (oracle, text), arrays = upcoming.take(compiles=not journal.may_have_more), checker.inputs_of(piece)
+        key = journal.key(text, zip(piece.inputs, group_leaves(arrays, piece.inputs), strict=True))
+        if (done := journal.load(key, piece, text, checker)) is None:
+            known = len(checker.function_errors)
+            done = _run_step(checker, piece, oracle, text, arrays, sides_of(piece.inputs, arrays), computed)
+            journal.add(key, *done, checker.function_errors[known:])
+        step, given = done
+        count = len(given) // len(Sides._fields)
+        sides = [given[index * count : (index + 1) * count] for index in range(len(Sides._fields))]
+        checker.remember(piece.outputs, Rounding(sides[0], sides[1]).values)
+        steps.append(step)
+        on_step(step)
         grouped = (group_leaves(side, piece.outputs) for side in sides)
         return [[leaf for leaves in three for leaf in leaves] for three in zip(*grouped, strict=True)]
 
     results = checker.graph.body.returned
     kept = [link for link in results if link in computed]
     store.put(kept, checker.reference.run(pieces, store, results=kept, perform=perform))
-    return steps, sides_of(results, [leaf for link in results for leaf in checker.true_values[link]])
+    return steps, sides_of(results, [leaf for link in results for leaf in checker.values_of(link)])
+
+
+def _run_step(
+    checker: PieceChecker,
+    piece: Piece,
+    oracle: Oracle,
+    text: bytes,
+    arrays: Arrays,
+    given: Sides,
+    computed: set[Link],
+) -> tuple[Step, Arrays]:
+    """Also returns the three `Sides` of its results, one after another."""
+    wide = _positions(piece.inputs, computed)
+    with on_the_reference(piece):
+        truth = oracle.unrounded(arrays, wide)
+        isolated = in_a_row = Rounding(truth, oracle.noisy(arrays, met := MetFunctions()))
+        if wide:
+            in_a_row = Rounding(truth := oracle.unrounded(given.truth, wide), oracle.noisy(given.noisy))
+        runs = checker.backend.results_of(oracle, text, [arrays, given.backend] if wide else [arrays])
+        finding = checker.finding(piece, *runs[0], oracle, lambda: criteria_for(oracle, arrays, isolated))
+        finding = finding if oracle.subject else checker.with_functions(finding, oracle, met)
+    found = runs[-1][1]
+    not_finite = (_is_not_finite(found or [], truth), _is_not_finite(in_a_row.noisy, truth))
+    step = Step(
+        text, finding._replace(found=None), None if found is None else in_a_row.figures(found), not_finite
+    )
+    return step, [*truth, *in_a_row.noisy, *(in_a_row.values if found is None or oracle.is_random else found)]
+
+
+class _Upcoming:
+    """Has the backend compile the next steps while the reference works on this one."""
+
+    def __init__(self, checker: PieceChecker, pieces: Sequence[Piece]) -> None:
+        self._checker, self._oracles = checker, map(checker.oracle_for, pieces)
+        self._ready = deque(islice(self._oracles, _STEPS_AHEAD))
+        self._may_start = is_worth_more_workers(checker)
+
+    def take(self, *, compiles: bool) -> tuple[Oracle, bytes]:
+        self._ready.extend(islice(self._oracles, 1))
+        for _, text in self._ready if compiles else ():
+            self._checker.backend.compile_ahead(text, self._checker.devices, may_start=self._may_start)
+        return self._ready.popleft()
+
+
+def is_worth_more_workers(checker: PieceChecker) -> bool:
+    """Whether a model takes longer to compile than a worker does to start."""
+    return len(checker.graph.ops) >= _FEWEST_OPS_FOR_MORE_WORKERS
 
 
 def _positions(values: Iterable[Link], computed: set[Link]) -> tuple[int, ...]:

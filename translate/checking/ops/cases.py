@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -16,16 +17,18 @@ from ...core.report_options import EdgeCaseOptions
 from ...core.shared_options import BackendOptions, InputOptions, ToleranceOptions
 from ...execution.boundary import argument_types, result_types
 from ...execution.capabilities import why_not_alone
+from ...execution.devices import devices_with_own_values, stored_types
 from ...execution.runner import Runner
 from ...execution.sources import OtherSources
 from ...execution.trials import TrialData, Verdict
 from ...ir import entry_function, working_on
 from ...lowering import inline_calls, is_static, meaning_of, target_of
-from ...tensors import general_tolerance, load_tensors, save_tensors, without_subnormals
+from ...tensors import general_tolerance, load_tensors, read_all, save_tensors, without_subnormals
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest, stored_criteria, with_criteria
-from ..bundles.samples import Sample
+from ..bundles.samples import Sample, iterations_of
 from ..bundles.stored import Stored, open_bundle
+from ..inputs.device_inputs import generated_on_devices
 from ..inputs.model_inputs import generate_inputs
 from ..inputs.probes import Probes, can_be_probed, rescaled
 from ..judge import Criteria, criteria_for, judge
@@ -46,6 +49,7 @@ class Case(NamedTuple):
     edge_case: str = ""
     is_as_stored: bool = False
     """Whether the expected results are a bundle's own, which the reference does not give."""
+    iterations: tuple[int, ...] = ()
 
 
 @dataclass
@@ -59,6 +63,8 @@ class Cases:
     weakness: str = ""
     """Why none of the cases proves much; empty if one does."""
     tolerance: str = ""
+    devices: int = 0
+    """Unless 0, the arrays have a first axis of this many devices."""
 
     def delete_files(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -92,8 +98,9 @@ class CaseMaker:
         with working_on(module):
             if not is_static(entry_function(module)) and not stored.samples:
                 made.no_data_reason = "its shapes are dynamic; split the model with --shapes"
-            elif not why_not_alone(module):
-                self._add_all(made, oracle)
+            elif not why_not_alone(module, on_each_device=bool(oracle.devices)):
+                made.devices = oracle.devices
+                (self._add_on_devices if oracle.devices else self._add_all)(made, oracle)
         oracle.forget()
         return made
 
@@ -102,10 +109,8 @@ class CaseMaker:
         if case.is_as_stored or (module := self._opened(made.stored)) is None or case.data.expected is None:
             return Review()
         with working_on(module):
-            arrays, types = (
-                load_tensors(case.data.inputs, argument_types(module), "argument"),
-                result_types(module),
-            )
+            taken, types = stored_types(module, made.devices)
+            arrays = load_tensors(case.data.inputs, taken, "argument")
             has_found = verdict.found and verdict.comparison.judged
             found = load_tensors(verdict.found, types, "result") if has_found else None
             oracle = self._oracle(made.stored, module)
@@ -117,7 +122,9 @@ class CaseMaker:
         # The run of the model has compiled a fresh bundle under its id. A stored one may have been edited.
         key = stored.entry.id if stored.is_fresh else stored.folder
         ulps = self._call.options(ToleranceOptions).ulps
-        return Oracle(module, cast(Runner, self._reference), key, self._trials.dot_precision, ulps)
+        with working_on(module):
+            devices = devices_with_own_values(module) if is_static(entry_function(module)) else 0
+        return Oracle(module, cast(Runner, self._reference), key, self._trials.dot_precision, ulps, devices)
 
     def _opened(self, stored: Stored) -> ir.Module | None:
         """A bundle's module, with a layer's ops in the place of the call to them."""
@@ -168,6 +175,15 @@ class CaseMaker:
             weaknesses += (self._add(made, oracle, arrays) for arrays in rescaled(base))
         made.weakness = weaknesses[0] if all(weaknesses) else ""
 
+    def _add_on_devices(self, made: Cases, oracle: Oracle) -> None:
+        """Only a failure's own bundle has stored values for each device."""
+        module, types = oracle.module, stored_types(oracle.module, oracle.devices)[0]
+        arrays = read_all(generated_on_devices(module, entry_function(module), self._seed, oracle.devices))
+        for sample in () if made.stored.is_fresh else made.stored.samples:
+            with suppress(TranslateError):
+                arrays = load_tensors(sample.path, types, "argument")
+        made.weakness = self._add(made, oracle, arrays)
+
     def _takes_any_floats(self, oracle: Oracle) -> bool:
         target = target_of(oracle.subject.op) if oracle.subject else ""
         known = meaning_of(target, self._call.registry.custom_calls) if target else None
@@ -202,13 +218,14 @@ class CaseMaker:
                 made.no_data_reason = error.diagnostics[0].message
             if is_as_stored and (made.stored.folder / OUTPUTS).exists():
                 criteria = self._as_stored(made.stored, oracle, criteria)
+        iterations = iterations_of(sample) if sample else ()
         if criteria is None:
-            made.cases.append(Case(data, occurrence, edge_case))
+            made.cases.append(Case(data, occurrence, edge_case, False, iterations))
             return ""
         data = with_criteria(
             data, criteria._replace(noise_factor=self._noise_factors.get(made.stored.folder, 1)), folder
         )
-        made.cases.append(Case(data, occurrence, edge_case, criteria is not truth))
+        made.cases.append(Case(data, occurrence, edge_case, criteria is not truth, iterations))
         made.tolerance = made.tolerance or tolerance_in_words(criteria, self._call.options(ToleranceOptions))
         return why_it_proves_little(arrays, criteria)
 

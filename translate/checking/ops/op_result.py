@@ -54,11 +54,18 @@ def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
     )
     for ran, other in runs:
         if ran:
-            result.runs.add(status=other.status, occurrence=ran.occurrence, edge_case=ran.edge_case)
+            result.runs.add(
+                status=other.status,
+                occurrence=ran.occurrence,
+                edge_case=ran.edge_case,
+                iterations=ran.iterations,
+            )
     if case and verdict.status == "MISMATCH" and case.edge_case:
         result.message += f"; on the edge case '{case.edge_case}'"
     elif case and verdict.status == "MISMATCH" and case.occurrence is not None and len(entry.occurrences) > 1:
         result.message += as_text(f"; at {entry.occurrences[case.occurrence].location}")
+    if case and verdict.status == "MISMATCH" and case.iterations:
+        result.message += f"; in {'/'.join(f'iteration {number}' for number in case.iterations)}"
     if case and verdict.status == "MISMATCH" and case.is_as_stored:
         result.message += (
             "; the expected results are the bundle's own, and the reference does not bear them out"
@@ -85,7 +92,10 @@ def describe(result: report_pb2.Result, stored: Stored) -> None:
     result.ClearField("failed_occurrence")
     for run, sample in reversed(list(zip(result.runs, stored.samples, strict=False))):
         if sample.occurrence is not None and sample.occurrence < len(result.occurrences):
-            run.occurrence, result.occurrences[sample.occurrence].status = sample.occurrence, run.status
+            run.occurrence, own = sample.occurrence, result.occurrences[sample.occurrence]
+            # An occurrence in a loop has a run for each of several iterations.
+            if has_failed(run) or own.status == report_pb2.NOT_RUN:
+                own.status = run.status
             if has_failed(run):
                 result.failed_occurrence = sample.occurrence
 

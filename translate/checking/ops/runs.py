@@ -11,7 +11,7 @@ from stablehlo_translate.schemas.report import FOUND
 
 from ...execution.sources import OtherSources
 from ...execution.supervisor import TrialRunner
-from ...execution.trials import Trial, Verdict
+from ...execution.trials import Request, Trial, Verdict
 from ..bundles.stored import Stored
 from .cases import Case, CaseMaker, Cases
 
@@ -40,9 +40,10 @@ def _run_all(pending: Iterable[tuple[Cases, Runs]], trials: TrialRunner) -> Iter
     begun: deque[tuple[Cases, Runs, list[Case]]] = deque()
     interrupted = []
 
-    def begin(made: Cases, runs: Runs) -> Trial:
+    def begin(made: Cases, runs: Runs) -> Request:
         begun.append((made, runs, cases := _left(made, runs)))
-        return Trial(made.stored.module.read_bytes(), [case.data for case in cases], made.no_data_reason)
+        trial = Trial(made.stored.module.read_bytes(), [case.data for case in cases], made.no_data_reason)
+        return Request(trial, made.devices)
 
     for verdicts in trials.verdicts(begin(*pair) for pair in pending):
         made, runs, cases = begun.popleft()

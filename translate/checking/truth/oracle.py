@@ -17,6 +17,7 @@ from ...evaluator.evaluation import OWN_TYPES, WIDE, Evaluator, Mode, Op, Watch
 from ...evaluator.numbers import convert
 from ...execution.boundary import argument_types, result_types
 from ...execution.capabilities import why_not_alone
+from ...execution.devices import on_each, run_on_devices
 from ...execution.runner import Runner
 from ...execution.spec import Reference
 from ...ir import Cutter, constant_value, copy_module, dtype_of, ops_in, to_numpy, verify, walk, working_on
@@ -55,8 +56,11 @@ class Oracle:
         key: Hashable,
         precision: DotPrecision = "f32",
         ulps: float | None = None,
+        devices: int = 0,
     ) -> None:
         self.module = module
+        self.devices = devices
+        """Unless 0, all arrays have a first axis of this many devices, each of which has its own values."""
         self.ulps = ulps
         self._runner, self._key, self._precision = runner, key, precision
         self._reference = runner if isinstance(runner, Reference) else Reference(runner.backend)
@@ -66,7 +70,7 @@ class Oracle:
     @cached_property
     def subject(self) -> Subject | None:
         """The module's one op, or None where `subject_of` finds none, as in a module of several ops."""
-        return subject_of(self.module)
+        return None if self.devices else subject_of(self.module)
 
     @cached_property
     def ops(self) -> list[ir.Operation]:
@@ -85,7 +89,7 @@ class Oracle:
                 and "complex" not in str(self.subject.op.result.type)
             )
             mode = WIDE if self._needs_widening and not is_exact else OWN_TYPES
-            return _as_types(self._evaluator.run(arrays, mode), result_types(self.module))
+            return _as_types(self._evaluated(arrays, mode), result_types(self.module))
         for f32 in (True, False) if self._needs_widening else ():
             with suppress(TranslateError):
                 return self._run(("wide", f32), partial(widened_copy, self.module, f32=f32), arrays)
@@ -105,7 +109,7 @@ class Oracle:
         The arguments at `wide` may be in those types too.
         """
         if self.can_be_widened and self._asks_evaluator:
-            return [np.asarray(result, order="C") for result in self._evaluator.run(arrays, WIDE)]
+            return [np.asarray(result, order="C") for result in self._evaluated(arrays, WIDE)]
         if self.can_be_widened:
             with working_on(self.module):
                 types = [
@@ -126,14 +130,14 @@ class Oracle:
             return watch(op, operands, results) if watch else results
 
         try:
-            results = self._evaluator.run(arrays, Mode(dot_bits=self._dot_bits, watch=both))
+            results = self._evaluated(arrays, Mode(dot_bits=self._dot_bits, watch=both))
         except TranslateError as error:
             if self._asks_evaluator or isinstance(error, UnfitInputsError):
                 raise
             return self._run("plain", partial(copy_module, self.module), arrays)
         if not self._asks_evaluator:
             # Where another reference differs from the evaluator, that must not pass for noise.
-            ours = _as_types(self._evaluator.run(arrays, WIDE), result_types(self.module))
+            ours = _as_types(self._evaluated(arrays, WIDE), result_types(self.module))
             results = list(map(_moved, results, ours, self.results(arrays)))
         return [np.asarray(result, order="C") for result in results]
 
@@ -192,7 +196,12 @@ class Oracle:
 
     @property
     def _evaluator(self) -> Evaluator:
-        return self._reference.evaluator(self._key, self.module)
+        return self._reference.evaluator(self._key, self.module, on_each_device=bool(self.devices))
+
+    def _evaluated(self, arrays: Arrays, mode: Mode) -> list[NDArray[Any]]:
+        if self.devices:
+            return on_each(partial(self._evaluator.run_on_each_device, mode=mode), arrays, self.devices)
+        return self._evaluator.run(arrays, mode)
 
     @cached_property
     def _op_names(self) -> set[str]:
@@ -223,14 +232,14 @@ class Oracle:
     def _run(self, variant: Hashable, make: Callable[[], ir.Module], arrays: Arrays) -> list[NDArray[Any]]:
         def runnable() -> ir.Module:
             with working_on(self.module):
-                if reason := why_not_alone(self.module):
+                if reason := why_not_alone(self.module, on_each_device=bool(self.devices)):
                     raise TranslateError(reason)
                 module = make()
                 verify(module, "cannot derive a module for the reference")
                 return module
 
         self._variants.add(variant)
-        return list(map(np.asarray, self._runner.compiled((self._key, variant), runnable)(arrays)))
+        return run_on_devices(self._runner.compiled((self._key, variant), runnable), arrays, self.devices)
 
     def _by_kind(self, subject: Subject, op: Op, operands: Arrays, value: NDArray[Any]) -> Tolerance:
         dtype = value.dtype

@@ -1,11 +1,13 @@
 """Makes a program for many devices into one for a single device, with the same results."""
 
 from collections.abc import Iterable
+from typing import Any, cast
 
 from jaxlib.mlir import ir
 
 from ...core.op_classes import PER_DEVICE
 from ...ir import (
+    Value,
     body_of,
     create,
     devices_needed,
@@ -103,6 +105,33 @@ def constrain_shardings(module: ir.Module) -> None:
     for op, sharding in zip(ops, wanted, strict=True):
         types, attributes = [op.result.type], {"sharding": sharding}
         replace_op(op, [create("sdy.sharding_constraint", [op.operands[0]], types, attributes, at=op).result])
+
+
+def shardings_to_constraints(function: ir.Operation) -> None:
+    """Repeat the shardings of a function's arguments and results as ops within it."""
+    body = body_of(function)
+    first, terminator = ops_in(body)[0], ops_in(body)[-1]
+    for index, entry in enumerate(cast(Any, function.attributes.get("arg_attrs")) or ()):
+        if op := _constraint(body.arguments[index], entry, first):
+            body.arguments[index].replace_all_uses_except(op.result, op)
+    for index, entry in enumerate(cast(Any, function.attributes.get("res_attrs")) or ()):
+        if op := _constraint(terminator.operands[index], entry, terminator):
+            terminator.operands[index] = op.result
+
+
+def _constraint(value: Value, entry: ir.Attribute, at: ir.Operation) -> ir.Operation | None:
+    own = entries_of(entry)
+    if "sdy.sharding" in own and "unreduced" not in str(own["sdy.sharding"]):
+        return create(
+            "sdy.sharding_constraint", [value], [value.type], {"sharding": own["sdy.sharding"]}, at=at
+        )
+    if "devices=" in str(own.get("mhlo.sharding")):
+        attributes = {
+            "call_target_name": ir.StringAttr.get("Sharding"),
+            "mhlo.sharding": own["mhlo.sharding"],
+        }
+        return create("stablehlo.custom_call", [value], [value.type], attributes, at=at)
+    return None
 
 
 def _inline_named_computations(module: ir.Module) -> None:

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _sdy
+from numpy.typing import NDArray
 
 from ...core.diagnostics import TranslateError
 from ...core.op_classes import COLLECTIVES, PER_DEVICE
@@ -30,6 +32,7 @@ from ...ir import (
 )
 from ...ir.editing.builder import Body
 from ...ir.ops.devices import DeviceGrid, device_groups, mesh_of
+from ...tensors.dtypes import Arrays
 from ..inliner import inline_calls
 from .collectives import exchanged, joined, piece
 from .ragged import exchanged_ragged, ragged_groups
@@ -63,6 +66,23 @@ def unroll_manual_computations(module: ir.Module) -> None:
                 and not any(map(has_side_effects, walk(new)))
             ):
                 new.erase()
+
+
+def parts_on_devices(op: ir.Operation, module: ir.Module, arrays: Arrays) -> Arrays | None:
+    """What each device gets of a manual computation's operands, along a first axis of devices.
+
+    None unless all axes of the mesh are manual, since a device's part is then not all that it works on.
+    """
+    shardings = list(
+        map(_sdy.TensorShardingAttr, _sdy.TensorShardingPerValueAttr(op.attributes["in_shardings"]).shardings)
+    )
+    if not shardings or len(arrays) != len(shardings) or any(own.unreduced_axes for own in shardings):
+        return None
+    sizes, devices = mesh_of(shardings[0].mesh_or_ref, module)
+    if set(_sdy.ManualAxesAttr(op.attributes["manual_axes"])) != set(sizes):  # type: ignore[call-overload]
+        return None
+    mesh = _Mesh(sizes, devices, list(sizes), Builder(op))
+    return [mesh.parts_of(array, sharding) for array, sharding in zip(arrays, shardings, strict=True)]
 
 
 class _Devices:
@@ -244,6 +264,13 @@ class _Mesh:
                 self._build.full(0, value.type) if is_rest and _reduction(sharding) == "add" else value
             )
         return parts
+
+    def parts_of(self, whole: NDArray[Any], sharding: Any) -> NDArray[Any]:
+        parts = [whole] * len(self.places)
+        for axis, name in self._cuts(sharding):
+            pairs = zip(parts, self.places, strict=True)
+            parts = [np.split(part, self._sizes[name], axis)[place[name]] for part, place in pairs]
+        return np.stack(parts)
 
     def gathered(self, parts: Spread, sharding: Any) -> Spread:
         reduced = [(None, name) for name in self._manual_names(sharding.unreduced_axes)]

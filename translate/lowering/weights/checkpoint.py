@@ -74,6 +74,9 @@ class Checkpoint:
         self._spent[program.label].update(bound.values())
         return as_parameters(bound, self.tensors, self._conversion)
 
+    def skip_survey(self, program: Program) -> None:
+        self._surveyed.add(program.label)
+
     def survey(
         self,
         call: Call,

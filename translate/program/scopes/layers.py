@@ -10,6 +10,7 @@ from ...core.op_classes import PREPARING
 from ..dataflow import Dataflow, Node, Scope
 from .names import common_prefix, name_stack
 from .repeats import widths_between
+from .training import PHASES, UPDATE, is_training_step, training_paths
 
 _NUMBERED = re.compile(r"((?:[^:#]*[^:#\d])?)\d+")
 _SMALLEST_INNER_LAYER = 30
@@ -26,6 +27,8 @@ def paths_of(flow: Dataflow, argument_names: Mapping[Node, Sequence[str]]) -> di
     """The names of the groups around each op of a function's own body. `assign_scopes` must have run."""
     owners = {block.owner for block in flow.blocks}
     ops = [node for node in flow.blocks[0].nodes if node.role == "op"]
+    if is_training_step(ops):
+        return training_paths(ops, flow.blocks[0].returned, argument_names)
     paths = {node: node.scope[:-1] if node in owners else node.scope for node in ops}
     if _is_mostly_numbered([name_stack(node.place.name) for node in ops]):
         return paths
@@ -36,8 +39,27 @@ def paths_of(flow: Dataflow, argument_names: Mapping[Node, Sequence[str]]) -> di
 def layers_of(paths: Mapping[Node, Scope], depth: int = 0) -> list[Layer]:
     """Group ops into layers by their paths, in an order that can run. `depth` cuts that many levels finer."""
     lengths: dict[Node, int] = {}
+    if {path[:1] for path in paths.values()} <= {(phase,) for phase in PHASES} and is_training_step(
+        list(paths)
+    ):
+        return _layers_of_training(paths, depth)
     _choose(list(paths), paths, 0, len(paths), lengths, is_numbered=False)
     return grouped({node: path[: lengths[node] + depth] for node, path in paths.items()})
+
+
+def _layers_of_training(paths: Mapping[Node, Scope], depth: int) -> list[Layer]:
+    """The same layers in both passes, and each parameter's update. A part that recurs says where it lies."""
+    lengths = {node: len(path) for node, path in paths.items()}
+    within = {node: path[1:] for node, path in paths.items() if path[0] != UPDATE}
+    _choose(list(within), within, 0, len(within), lengths, is_numbered=False)
+    cut = {node: path[: lengths[node] + depth + 1] for node, path in paths.items()}
+    layers, earlier = grouped(cut), ""
+    for index, (name, nodes) in enumerate(layers):
+        if name == (plain := "/".join(cut[nodes[-1]])):
+            earlier = plain
+        elif all(other != f"{plain} after {earlier}" for other, _ in layers):
+            layers[index] = Layer(f"{plain} after {earlier}", nodes)
+    return layers
 
 
 def grouped(paths: Mapping[Node, Scope]) -> list[Layer]:

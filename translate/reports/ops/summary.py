@@ -34,7 +34,9 @@ def fails_only_on_edge_cases(result: report_pb2.Result) -> bool:
 def count_runs(results: Iterable[report_pb2.Result]) -> tuple[int, int]:
     """How many occurrences ran on their own values, and how many there are."""
     results = list(results)
-    ran = sum(run.HasField("occurrence") for result in results for run in result.runs)
+    ran = sum(
+        len({run.occurrence for run in result.runs if run.HasField("occurrence")}) for result in results
+    )
     return ran, sum(len(result.occurrences) for result in results)
 
 

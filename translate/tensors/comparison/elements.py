@@ -44,10 +44,13 @@ def compare(
     expected: Arrays,
     options: ToleranceOptions | None = None,
     tolerances: Sequence[Tolerance] | None = None,
+    *,
+    names: Sequence[str] = (),
 ) -> Comparison:
     """Compare a program's results with the expected ones, array by array.
 
     `options` may override the tolerances, which by default suit the type and the size of the values.
+    `names` are what messages call the results.
     """
     actual, options = list(map(np.asarray, actual)), options or ToleranceOptions()
     if problem := wrong_signature(actual, expected):
@@ -66,10 +69,14 @@ def compare(
         ]
     return merge_comparisons(
         [
-            one._replace(problem=one.problem and f"{one.problem} (result {index})", result=index)
+            one._replace(problem=one.problem and f"{one.problem} ({result_name(index, names)})", result=index)
             for index, one in enumerate(results)
         ]
     )
+
+
+def result_name(index: int, names: Sequence[str]) -> str:
+    return "".join(names[index : index + 1]) or f"result {index}"
 
 
 def wrong_signature(actual: Arrays, expected: Arrays) -> str:

@@ -1,0 +1,1 @@
+"""Holds one version of a program against an earlier one."""
