@@ -94,6 +94,11 @@ def report_files(folder: Path) -> list[str]:
         else []
     )
     own = [SPREADSHEET] if report.HasField("benchmark") else [JUNIT, FAILURES]
+    own += (
+        result.optimized_file
+        for result in report.results
+        if result.optimized_file == optimized_file(result.id)
+    )
     return [*progress, REPORT, PAGE, *own, *bundles, *(f"{RERUN}/{name}" for name in rerun)]
 
 
@@ -103,6 +108,10 @@ def start_progress(folder: Path, flags: Sequence[str]) -> None:
     (folder / _PROGRESS).write_text(json.dumps(flags))
     for path in _values_files(folder):
         path.unlink()
+
+
+def optimized_file(id_: str) -> str:
+    return f"optimized/{id_}.txt"
 
 
 def values_file(folder: Path, key: str) -> Path:

@@ -285,7 +285,14 @@ class TopChoices(_message.Message):
     def __init__(self, result: _Optional[int] = ..., rows: _Optional[int] = ..., agreeing: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "is_disputed", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
+    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "is_disputed", "compiler_memory", "optimized_file", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
+    class CompilerMemoryEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     OP_NAME_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -313,6 +320,8 @@ class Result(_message.Message):
     CONFIRMED_BY_FIELD_NUMBER: _ClassVar[int]
     MAX_ULPS_FIELD_NUMBER: _ClassVar[int]
     IS_DISPUTED_FIELD_NUMBER: _ClassVar[int]
+    COMPILER_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZED_FILE_FIELD_NUMBER: _ClassVar[int]
     RUN_SECONDS_FIELD_NUMBER: _ClassVar[int]
     SPREAD_SECONDS_FIELD_NUMBER: _ClassVar[int]
     TIMED_RUNS_FIELD_NUMBER: _ClassVar[int]
@@ -355,6 +364,8 @@ class Result(_message.Message):
     confirmed_by: str
     max_ulps: float
     is_disputed: bool
+    compiler_memory: _containers.ScalarMap[str, float]
+    optimized_file: str
     run_seconds: float
     spread_seconds: float
     timed_runs: int
@@ -370,7 +381,7 @@ class Result(_message.Message):
     seconds_to_win: float
     sum_seconds: float
     signature: str
-    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., is_disputed: bool = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., is_disputed: bool = ..., compiler_memory: _Optional[_Mapping[str, float]] = ..., optimized_file: _Optional[str] = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
     __slots__ = ("status", "occurrence", "edge_case", "iterations")

@@ -1,10 +1,12 @@
-"""The built-in backends: our evaluator, StableHLO's reference interpreter, XLA, IREE and any command."""
+"""The built-in backends: our evaluator, StableHLO's interpreter, XLA, IREE, LiteRT, PJRT, commands."""
 
 from stablehlo_translate import Backend, hookimpl
 
 from . import traits
 
 __all__: list[str] = []
+
+_IN_PYTHON = f"{__name__}.other_python:backend_in"
 
 XLA = Backend(
     "xla",
@@ -16,6 +18,8 @@ XLA = Backend(
     custom_calls=traits.xla_custom_calls,
     passes=f"{__name__}.xla:passes",
     reproducer=f"{__name__}.reproducers:xla",
+    open=f"{__name__}.xla:open",
+    in_python=_IN_PYTHON,
 )
 
 
@@ -38,13 +42,32 @@ def register_backends() -> list[Backend]:
         XLA,
         Backend(
             "iree",
-            "IREE, from the 'iree' extra; iree:vmvx for its portable target",
+            "IREE, from the 'iree' extra; also iree:vmvx, iree:vulkan, iree:cuda and iree:hip",
             f"{__name__}.iree:compile",
             f"{__name__}.iree:devices",
             is_shareable=traits.iree_is_shareable,
             packages=("iree-base-compiler", "iree-base-runtime"),
             passes=f"{__name__}.iree:passes",
             reproducer=f"{__name__}.reproducers:iree",
+            in_python=_IN_PYTHON,
+        ),
+        Backend(
+            "litert",
+            "LiteRT, from the 'litert' extra; litert:builtin without XNNPACK",
+            f"{__name__}.litert:compile",
+            is_shareable=traits.always_shareable,
+            packages=("litert-converter", "ai-edge-litert"),
+            open=f"{__name__}.litert:open",
+            in_python=_IN_PYTHON,
+        ),
+        Backend(
+            "pjrt",
+            "Any PJRT plugin, as in pjrt:PATH to its shared library",
+            f"{__name__}.pjrt:compile",
+            f"{__name__}.pjrt:devices",
+            custom_calls=("Sharding",),
+            passes=f"{__name__}.pjrt:passes",
+            open=f"{__name__}.pjrt:open",
         ),
         Backend(
             "command",

@@ -14,15 +14,26 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from stablehlo_translate import Compilation, Executable, Phase, Source, TranslateError, UsageError
+from stablehlo_translate import (
+    Compilation,
+    Executable,
+    Phase,
+    SerializeOptions,
+    Source,
+    TranslateError,
+    UsageError,
+)
 from stablehlo_translate.execution import ProcessFailedError, UnusableBackendError
 from stablehlo_translate.ir import entry_function, signature_of
+from stablehlo_translate.lowering.artifacts.serializer import artifact_for
+from stablehlo_translate.lowering.artifacts.targets import resolve_target
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_ARTIFACT, MODULE_TEXT, OUTPUTS
 from stablehlo_translate.tensors import load_tensors, save_tensors
 from stablehlo_translate.tensors.dtypes import Arrays
 
 _NAMES = ("module", "inputs", "outputs")
-_PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
+_PLACEHOLDER = re.compile(r"\{(module(?=[:}])|(?:inputs|outputs)(?=\}))(?::[^{}]*)?\}")
+_VERSION = re.compile(r"\{module:([^{}]*)\}")
 _OPTIONS = "{options}"
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGKILL)
 
@@ -35,6 +46,7 @@ def last_phase(command: str) -> Phase:
 def devices(command: str) -> int:
     if shutil.which(program := _words(command)[0]) is None:
         raise TranslateError(f"cannot find the program '{program}', or it is not executable")
+    _target(command)
     return 1
 
 
@@ -43,8 +55,11 @@ def compile(compilation: Compilation) -> Executable:
 
     The command compiles too, so it starts now only if compiling is all that is asked.
     """
-    command, module = compilation.variant, compilation.stored or str(compilation.module).encode()
-    types = signature_of(entry_function(compilation.module)).results
+    command, types = compilation.variant, signature_of(entry_function(compilation.module)).results
+    if target := _target(command):
+        module = artifact_for(compilation.module, None if target == "oldest" else target)
+    else:
+        module = compilation.stored or str(compilation.module).encode()
     settings = [f"{key}={value}" for key, value in compilation.options.items()]
     if settings and _OPTIONS not in _words(command):
         raise UnusableBackendError(f"--backend-option needs the word {_OPTIONS} in the command")
@@ -84,6 +99,16 @@ def compile(compilation: Compilation) -> Executable:
     return execute
 
 
+def _target(command: str) -> str:
+    """The version of the artifact that `{module:VERSION}` asks for; empty for the module as it is."""
+    if len(targets := set(_VERSION.findall(command))) > 1:
+        raise UsageError("--backend-command asks for several versions of the module")
+    if not targets:
+        return ""
+    target = SerializeOptions(target=targets.pop()).target
+    return target if target == "oldest" else resolve_target(target)
+
+
 def _words(command: str) -> list[str]:
     """Split a command into words. Paths go in later, so that each is one word whatever it holds."""
     try:
@@ -94,7 +119,7 @@ def _words(command: str) -> list[str]:
         # Other braces may be the command's own, but {output} would pass every op unjudged.
         if name not in _NAMES and (near := get_close_matches(name.lower(), _NAMES, 1, 0.8)):
             raise UsageError(f"--backend-command has {{{name}}}; did you mean {{{near[0]}}}?")
-    if not any("{module}" in word for word in words):
+    if not any("module" in _PLACEHOLDER.findall(word) for word in words):
         raise UsageError("--backend-command needs {module}, where the module's path goes")
     return words
 

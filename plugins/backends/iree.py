@@ -1,20 +1,16 @@
-"""IREE: its compiler as a subprocess, and its runtime on the host's CPU."""
+"""IREE: its compiler as a subprocess, and its runtime."""
 
-from collections.abc import Callable
-from functools import cache, partial
 from typing import Any
 
-from numpy.typing import NDArray
+from stablehlo_translate import Compilation, Executable, TranslateError, install_command
+from stablehlo_translate.execution.boundary import result_types
+from stablehlo_translate.ir import dtype_of
 
-from stablehlo_translate import Compilation, DeviceExecutable, Executable, TranslateError, install_command
-from stablehlo_translate.execution import UnusableBackendError, adapting
-from stablehlo_translate.ir import dtype_of, entry_function, signature_of, walk
-from stablehlo_translate.lowering import drop_shardings, is_sharded, make_runnable
-from stablehlo_translate.tensors.dtypes import Arrays
-
-from .iree_buffers import to_device, to_host
+from .runners import on_iree
+from .running import executable_of, in_the_backend, make_plain
 
 _TARGETS = ("llvm-cpu", "vmvx")
+_GPUS = ("vulkan", "cuda", "hip", "metal")
 _FLAGS = {
     "iree-llvmcpu-target-cpu": "host",
     # By default IREE narrows 64-bit floats, which would be a different program.
@@ -39,51 +35,53 @@ _CHOOSING_A_TARGET = {"iree-hal-target-device", "iree-hal-target-backends"}
 
 
 def devices(target: str) -> int:
-    if target and target not in _TARGETS:
-        raise TranslateError(f"IREE's targets here are {' and '.join(_TARGETS)}, not '{target}'")
-    _iree()
+    try:
+        on_iree.start(target)
+    except ImportError:
+        raise TranslateError(
+            "the iree backend needs the 'iree' extra", hint=install_command("iree")
+        ) from None
+    _target(target)
     return 1
 
 
 def compile(compilation: Compilation) -> Executable:
     devices(compilation.variant)
-    compiler, runtime = _iree()
-    module = compilation.module
-    with adapting("preparing the program for IREE"):
-        make_runnable(module)
-        if is_sharded(walk(module.operation)):
-            # IREE has no Shardy, and JAX leaves its marks even on programs for one device.
-            drop_shardings(module)
-        result_dtypes = list(map(dtype_of, signature_of(entry_function(module)).results))
+    settings = settings_for_runner(compilation)
+    with in_the_backend():
+        compiled = on_iree.compiled(str(compilation.module).encode(), settings)
+    return executable_of(compiled, list(map(dtype_of, result_types(compilation.module))), "IREE")
+
+
+def settings_for_runner(compilation: Compilation) -> dict[str, Any]:
+    """Also makes the module fit for IREE."""
+    make_plain(compilation.module, "IREE")
     # IREE names the entry after the module.
-    if "sym_name" in module.operation.attributes:
-        del module.operation.attributes["sym_name"]
-    try:
-        binary = compiler.compile_str(
-            str(module), input_type="stablehlo", extra_args=compiler_flags(compilation)
-        )
-    except compiler.CompilerToolError as error:
-        said = str(error).partition("Diagnostics:")[2].partition("Invoked with:")[0].strip()
-        is_bad_flag = "Unknown command line argument" in said
-        raise (UnusableBackendError if is_bad_flag else TranslateError)(said or str(error)) from None
+    if "sym_name" in compilation.module.operation.attributes:
+        del compilation.module.operation.attributes["sym_name"]
+    return {
+        "flags": compiler_flags(compilation),
+        "device": "" if compilation.compile_only else device_of(compilation),
+    }
+
+
+def device_of(compilation: Compilation) -> str:
     # A check has a worker on each core. A benchmark has the machine to itself.
-    config = _config(
-        compilation.options.get("device", "local-task" if compilation.is_timed else "local-sync")
+    on_the_host = "local-task" if compilation.is_timed else "local-sync"
+    return compilation.options.get(
+        "device", compilation.variant if compilation.variant in _GPUS else on_the_host
     )
-    main = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, binary), config).main
 
-    def load(arrays: Arrays) -> Callable[[], Any]:
-        with adapting("handing the arguments to IREE"):
-            return partial(main, *(to_device(runtime, config.device, array) for array in arrays))
 
-    def execute(arrays: Arrays) -> list[NDArray[Any]]:
-        results = load(arrays)()
-        results = results if isinstance(results, tuple | list) else [] if results is None else [results]
-        with adapting("reading IREE's results"):
-            pairs = zip(results, result_dtypes, strict=True)
-            return [to_host(runtime, config.device, result, dtype) for result, dtype in pairs]
-
-    return DeviceExecutable(execute, load)
+def _target(variant: str) -> dict[str, str]:
+    if variant in _GPUS:
+        return {"iree-hal-target-device": variant}
+    if variant and variant not in _TARGETS:
+        raise TranslateError(f"IREE's targets here are {', '.join((*_TARGETS, *_GPUS))}, not '{variant}'")
+    return {
+        "iree-hal-target-device": "local",
+        "iree-hal-local-target-device-backends": variant or _TARGETS[0],
+    }
 
 
 def passes(compilation: Compilation) -> dict[str, dict[str, str]]:
@@ -97,28 +95,5 @@ def passes(compilation: Compilation) -> dict[str, dict[str, str]]:
 def compiler_flags(compilation: Compilation) -> list[str]:
     """The compiler's flags. Each of the user's options is one, except `device`, which is the runtime's."""
     given = {key.lstrip("-"): value for key, value in compilation.options.items() if key != "device"}
-    target = {
-        "iree-hal-target-device": "local",
-        "iree-hal-local-target-device-backends": compilation.variant or _TARGETS[0],
-    }
-    flags = _FLAGS | (target if _CHOOSING_A_TARGET.isdisjoint(given) else {}) | given
+    flags = _FLAGS | (_target(compilation.variant) if _CHOOSING_A_TARGET.isdisjoint(given) else {}) | given
     return [f"--{key}={value}" if value else f"--{key}" for key, value in flags.items()]
-
-
-@cache
-def _config(device: str) -> Any:
-    runtime = _iree()[1]
-    try:
-        return runtime.Config(device=runtime.get_device(device))
-    except (RuntimeError, ValueError) as error:
-        raise UnusableBackendError(f"IREE cannot open the device '{device}': {error}") from None
-
-
-def _iree() -> tuple[Any, Any]:
-    try:
-        import iree.compiler
-        import iree.runtime
-    except ImportError:
-        hint = install_command("iree")
-        raise TranslateError("the iree backend needs the 'iree' extra", hint=hint) from None
-    return iree.compiler, iree.runtime

@@ -41,7 +41,7 @@ def iree(compilation: Compilation) -> str:
     compile_ = f"""\
 flags = {iree_backend.compiler_flags(compilation)!r}
 binary = iree.compiler.compile_str(text, input_type="stablehlo", extra_args=flags)
-driver = {compilation.options.get("device", "local-sync")!r}
+driver = {iree_backend.device_of(compilation)!r}
 module = iree.runtime.load_vm_flatbuffer(binary, driver=driver)"""
     run = "results = module.main(*inputs)\nresults = results if isinstance(results, tuple) else [results]"
     return _script(compilation, "import iree.compiler\nimport iree.runtime", compile_, run)

@@ -10,7 +10,7 @@ def always_shareable(variant: str, options: Mapping[str, str]) -> bool:
 
 
 def xla_is_shareable(platform: str, options: Mapping[str, str]) -> bool:
-    return platform in ("", "cpu")
+    return platform in ("", "cpu") or "target_config" in options
 
 
 def xla_dot_precision(platform: str) -> DotPrecision:
@@ -30,4 +30,6 @@ def xla_custom_calls(platform: str) -> tuple[str, ...]:
 
 
 def iree_is_shareable(target: str, options: Mapping[str, str]) -> bool:
-    return options.get("device", "local").startswith("local")
+    return options.get("device", "local" if target in ("", "llvm-cpu", "vmvx") else target).startswith(
+        "local"
+    )

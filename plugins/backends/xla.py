@@ -3,10 +3,11 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from stablehlo_translate import (
     Compilation,
     DeviceExecutable,
     Executable,
+    Source,
     TranslateError,
     check_size,
     without_stack,
 )
-from stablehlo_translate.execution import adapting
+from stablehlo_translate.execution import UnusableBackendError, adapting
+from stablehlo_translate.execution.spec import UNOPTIMIZED
 from stablehlo_translate.ir import (
     byte_size,
     device_grid,
@@ -52,8 +55,12 @@ from stablehlo_translate.lowering.shardings.annotations import shardings_to_cons
 from stablehlo_translate.lowering.shardings.ragged import ragged_groups
 from stablehlo_translate.tensors.dtypes import Arrays
 
+from .runners import on_xla
 from .xla_bounds import Bounds
 
+_TARGET = "target_config"
+_TOPOLOGY = "1x1x8"
+_described: dict[str, list[Any]] = {}
 _MOST_HOST_DEVICES = 256
 _NEEDS_A_HOST = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv")} | {
     "interpreter.run_parallel"
@@ -66,12 +73,44 @@ _ALWAYS_NEEDED = re.compile(
 )
 
 
+def open(platform: str, options: Mapping[str, str]) -> dict[str, str]:
+    if platform in ("", "cpu") and _TARGET not in options:
+        return {}
+    # Or JAX would take most of a GPU's memory, and leave none for a second backend.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if _TARGET in options:
+        _described[platform] = _described_devices(platform, options[_TARGET])
+    device = _devices(platform, 1)[0]
+    return {
+        "device": device.device_kind,
+        "platform version": " ".join(device.client.platform_version.split()),
+    }
+
+
 def devices(platform: str) -> int:
     found = _devices(platform or "cpu", 1)
     return _MOST_HOST_DEVICES if platform in ("", "cpu") else len(found)
 
 
 def compile(compilation: Compilation) -> Executable:
+    if _TARGET in compilation.options and not compilation.compile_only:
+        raise UnusableBackendError(
+            f"a device that is only described by {_TARGET} runs nothing; add --compile-only"
+        )
+    return compile_on(compilation, partial(_devices, compilation.variant or "cpu"), "XLA")
+
+
+def settings_for_runner(compilation: Compilation) -> dict[str, Any]:
+    """Also makes the module fit for XLA in another Python."""
+    with adapting("preparing the program for XLA"):
+        _lower(compilation.module)
+        require_static(compilation.module)
+    _prepare(compilation.module)
+    return {"platform": compilation.variant or "cpu", "options": compiler_options(compilation)}
+
+
+def compile_on(compilation: Compilation, devices_for: Callable[[int], list[Any]], name: str) -> Executable:
+    """`devices_for` gives the devices of a client, at least as many as it is asked for if it can."""
     module = compilation.module
     with adapting("preparing the program for XLA"):
         if compilation.variant in ("", "cpu") and any(map(ragged_groups, walk(module.operation))):
@@ -85,18 +124,23 @@ def compile(compilation: Compilation) -> Executable:
     bounds = Bounds(module)
     ops = _prepare(module)
     count = devices_needed(module)
-    chosen = _devices(compilation.variant or "cpu", count)[:count]
+    chosen = devices_for(count)[:count]
     if len(chosen) < count:
-        raise TranslateError(f"the program needs {count} devices, but XLA has {len(chosen)} here")
+        raise TranslateError(f"the program needs {count} devices, but {name} has {len(chosen)} here")
     jax = _jax()
     options = _options(module, ops, chosen)
     if was_quantized and chosen[0].platform == "cpu":
         options.executable_build_options.debug_options.xla_disable_hlo_passes = _CHANGING_LAST_BITS
     options.env_option_overrides = list(compiler_options(compilation).items())
     try:
-        loaded = chosen[0].client.compile_and_load(to_bytecode(module), chosen, options)
+        if _TARGET in compilation.options:
+            from jaxlib.xla_client import DeviceList
+
+            loaded = chosen[0].client.compile(module, DeviceList(tuple(chosen)), options)
+        else:
+            loaded = chosen[0].client.compile_and_load(to_bytecode(module), chosen, options)
     except jax.errors.JaxRuntimeError as error:
-        raise _located(error, ops) from None
+        raise _located(error, ops, name) from None
     everywhere = jax.NamedSharding(jax.sharding.Mesh(np.array(chosen), ("all",)), jax.P())
 
     def placed(*copies: NDArray[Any]) -> Any:
@@ -108,7 +152,7 @@ def compile(compilation: Compilation) -> Executable:
         )
 
     def load(arguments: Sequence[Arrays]) -> Callable[[], Any]:
-        with adapting("handing the arguments to XLA"), jax.enable_x64(True):
+        with adapting(f"handing the arguments to {name}"), jax.enable_x64(True):
             given = jax.block_until_ready(
                 [placed(*copies) for copies in zip(*map(bounds.padded, arguments), strict=True)]
             )
@@ -131,28 +175,49 @@ def compile(compilation: Compilation) -> Executable:
                     for device in range(devices)
                 ]
         except jax.errors.JaxRuntimeError as error:
-            raise TranslateError(f"XLA failed to run the program: {without_stack(str(error))}") from None
+            raise TranslateError(f"{name} failed to run the program: {without_stack(str(error))}") from None
 
     return DeviceExecutable(
         lambda arrays: execute([arrays] * count, 1)[0],
         lambda arrays: load([arrays] * count),
         execute if count > 1 else None,
+        partial(on_xla.memory_of, loaded),
+        partial(on_xla.optimized_text, loaded),
     )
 
 
 def compiler_options(compilation: Compilation) -> dict[str, str | bool]:
     booleans = {"true": True, "false": False}
-    return {key.lstrip("-"): booleans.get(text.lower(), text) for key, text in compilation.options.items()}
+    return {
+        key.lstrip("-"): booleans.get(text.lower(), text)
+        for key, text in compilation.options.items()
+        if key != _TARGET
+    }
 
 
 def passes(compilation: Compilation) -> dict[str, dict[str, str]]:
-    """The passes that change this module. XLA dumps a file after each."""
+    return passes_of(compile, compilation)
+
+
+def usual_passes(compilation: Compilation) -> dict[str, dict[str, str]]:
+    """For another release of XLA: those that our own second source does without."""
+    return _switches(UNOPTIMIZED.by_key["xla_disable_hlo_passes"].split(","), compilation)
+
+
+def passes_of(
+    compile: Callable[[Compilation], object], compilation: Compilation
+) -> dict[str, dict[str, str]]:
+    """The passes that change a module. XLA dumps a file after each; a plugin that is not XLA dumps none."""
     with tempfile.TemporaryDirectory() as folder:
         options = {**compilation.options, "xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*"}
         with suppress(TranslateError):  # The passes up to a failure are the suspects.
             compile(replace(compilation, options=options))
         dumps = (re.search(r"\.\d{4}\..*?\.after_(.+)\.before_", name) for name in sorted(os.listdir(folder)))
         names = dict.fromkeys(dump[1] for dump in dumps if dump and not _ALWAYS_NEEDED.search(dump[1]))
+    return _switches(names, compilation) if names else {}
+
+
+def _switches(names: Iterable[str], compilation: Compilation) -> dict[str, dict[str, str]]:
     off = compiler_options(compilation).get("xla_disable_hlo_passes")
     found = {name: {"xla_disable_hlo_passes": f"{off},{name}" if off else name} for name in names}
     return found | {"LLVM's optimizations": {"xla_backend_optimization_level": "0"}}
@@ -181,12 +246,11 @@ def _prepare(module: ir.Module) -> list[ir.Operation]:
                 op, "this calls back into the Python process that traced the program, which is gone"
             )
     if any(target_of(op).startswith("lapack_") for op in ops):
-        from jaxlib import lapack
-
-        # Loads the LAPACK kernels, all of them. Without it they are null pointers.
-        lapack.prepare_lapack_call("potrf_ffi", np.dtype(np.float32))  # type: ignore[no-untyped-call]
+        on_xla.load_lapack()
     # Shardings, layouts and donations at the boundary would change what the caller must pass.
     main = entry_function(module)
+    if "mhlo.input_output_alias" in module.operation.attributes:
+        del module.operation.attributes["mhlo.input_output_alias"]
     if devices_needed(module) > 1 and not is_partitioned(module):
         shardings_to_constraints(main)
     for name in ("arg_attrs", "res_attrs"):
@@ -227,8 +291,8 @@ def _options(module: ir.Module, ops: list[ir.Operation], chosen: list[Any]) -> A
     return options
 
 
-def _located(error: Exception, ops: list[ir.Operation]) -> TranslateError:
-    message = "XLA cannot compile the program: " + str(error).strip().partition("\n")[0][:600]
+def _located(error: Exception, ops: list[ir.Operation], name: str) -> TranslateError:
+    message = f"{name} cannot compile the program: " + str(error).strip().partition("\n")[0][:600]
     words = set(re.split(r"[\s'\"]+", str(error)))
     named = (op for op in ops if string_attribute(op, "call_target_name") in words - {""})
     culprit = next(named, None)
@@ -243,7 +307,33 @@ def _jax() -> Any:
 
 
 @cache
+def _described_devices(platform: str, path: str) -> list[Any]:
+    """Devices to compile for that are not there. The file is XLA's GpuTargetConfigProto, as text."""
+    try:
+        description = Source(path, Path(path)).text()
+    except OSError as error:
+        raise TranslateError(f"cannot open '{path}': {error.strerror}") from None
+    os.environ.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")
+    _jax().config.update("jax_platforms", "cpu")
+    from jax.experimental.topologies import get_topology_desc
+
+    try:
+        return list(
+            get_topology_desc("described", platform, target_config=description, topology=_TOPOLOGY).devices
+        )
+    except (RuntimeError, NotImplementedError) as error:
+        hint = "it needs JAX's plugin for that platform, and a GpuTargetConfigProto as text"
+        raise TranslateError(
+            f"cannot describe a device of '{platform}' by '{path}': {error}", hint=hint
+        ) from None
+
+
 def _devices(platform: str, count: int) -> list[Any]:
+    return _described.get(platform) or _real_devices(platform, count)
+
+
+@cache
+def _real_devices(platform: str, count: int) -> list[Any]:
     jax = _jax()
     if platform == "cpu":
         from jaxlib import xla_client

@@ -41,14 +41,19 @@ class BenchmarkOptions:
     )
     rounds: int = option(5, "how many times to go through all the ops", metavar="N")
     round_time: float = option(0.02, "how long to repeat each op in each round", metavar="SECONDS")
+    against_python: str | None = option(
+        None, "like --backend-python, for the backend of --against", metavar="PYTHON"
+    )
 
     def __post_init__(self) -> None:
         if not 1 <= self.rounds <= _MOST_ROUNDS:
             raise UsageError(f"--rounds lies between 1 and {_MOST_ROUNDS}, not {self.rounds}")
         if not 0 <= self.round_time <= 60:
             raise UsageError(f"--round-time lies between 0 and 60 seconds, not {self.round_time}")
-        if self.against_option and self.against is None:
-            raise UsageError("--against-option needs --against=NAME")
+        if (self.against_option or self.against_python) and self.against is None:
+            raise UsageError(
+                f"--against-{'option' if self.against_option else 'python'} needs --against=NAME"
+            )
         if wrong := [text for text in self.against_option if text.find("=") < 1]:
             raise UsageError(f"--against-option takes KEY=VALUE, not '{wrong[0]}'")
 

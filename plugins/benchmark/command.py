@@ -4,6 +4,7 @@ import dataclasses
 from contextlib import ExitStack
 
 from stablehlo_translate import BackendOptions, BackendSettings, FolderCall, UsageError, Workers
+from stablehlo_translate.execution.supervisor import facts_of, share_worker
 from stablehlo_translate.reports import Baseline, as_text, backend_flags, has_failed, new_report
 from stablehlo_translate.schemas import report_pb2
 
@@ -21,9 +22,10 @@ def run(call: FolderCall) -> None:
     _refuse_what_does_not_apply(call)
     watches = [Stopwatch(call, call.options(BackendOptions), call.options(BackendSettings))]
     if options.against is not None:
-        watches.append(
-            Stopwatch(call, BackendOptions(options.against), BackendSettings(options.against_option))
-        )
+        settings = BackendSettings(options.against_option, options.against_python)
+        watches.append(Stopwatch(call, BackendOptions(options.against), settings))
+        if watches[0].exclusive_device and watches[0].exclusive_device == watches[1].exclusive_device:
+            share_worker(watches[0].trials, watches[1].trials)
     with ExitStack() as stack:
         for watch in watches:
             stack.enter_context(watch.trials)
@@ -44,6 +46,8 @@ def run(call: FolderCall) -> None:
 
     given = {name: value for name, value in dataclasses.asdict(options).items() if name in call.options.given}
     report = new_report(call, backend_flags(call, given), *filter(None, [options.against]))
+    for watch, prefix in zip(watches, ("backend", "against"), strict=False):
+        report.versions.update(facts_of(watch.trials, prefix))
     fill_report(report, work, watches, [calibration.findings() for calibration in calibrations])
     baseline.compare(report)
     write_folder(call, report, work)

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from stablehlo_translate import BackendOptions, BackendSettings, FolderCall, UsageError
 from stablehlo_translate.core.call import bundle_reader
+from stablehlo_translate.execution import find_backend
 from stablehlo_translate.execution.supervisor import TrialRunner
 from stablehlo_translate.execution.timing import Timing
 from stablehlo_translate.execution.trials import Trial, TrialData, Verdict
@@ -18,7 +19,7 @@ from .pieces import Workload
 class Stopwatch:
     """Times pieces on one backend. Enter `trials` in a `with` block first.
 
-    Each stopwatch has its own worker, so one backend's crash costs the other nothing.
+    It has its own worker, so that one backend's crash costs the other nothing; unless they share a device.
     """
 
     def __init__(self, call: FolderCall, options: BackendOptions, settings: BackendSettings) -> None:
@@ -27,7 +28,11 @@ class Stopwatch:
             raise UsageError(
                 f"'{self.trials.name}' runs nothing that could be timed; a command needs {{inputs}}"
             )
-        self.compiles_in_run = call.registry.backends[options.chosen.partition(":")[0]].compiles_in_run
+        chosen = find_backend(call.registry, options.chosen, settings)
+        self.compiles_in_run = chosen.backend.compiles_in_run
+        is_free = self.compiles_in_run or chosen.is_shareable()
+        self.exclusive_device = None if is_free else (chosen.backend.name, settings.backend_python)
+        """Equal for two backends that may not be able to open their device from two processes."""
         self._seconds = call.options(BenchmarkOptions).round_time
         self._rounds: dict[Workload, list[Timing]] = defaultdict(list)
         self._ended: dict[Workload, Verdict] = {}

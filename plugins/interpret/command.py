@@ -79,11 +79,13 @@ def run(call: ProgramCall) -> str:
     if options.outputs and options.outputs.suffix == ".safetensors":
         raise UsageError("--outputs writes an .npz")
     settings = call.options(BackendSettings)
-    if options.engine == "auto" and settings.backend_option:
-        raise UsageError("--backend-option needs --engine")
+    if options.engine == "auto" and settings != BackendSettings():
+        raise UsageError(f"--backend-{'option' if settings.backend_option else 'python'} needs --engine")
     backend = None if options.engine == "auto" else find_backend(call.registry, options.engine, settings)
     if backend and backend.last_phase() != "compare":
         raise UsageError(f"the engine '{options.engine}' gives no results; a command needs {{outputs}}")
+    if backend:
+        backend.facts()
     taps = Taps(call, options.probe_output_dir)
     if not len(module.body.operations):
         return ""

@@ -80,7 +80,7 @@ def _steps(checker: PieceChecker, script: str) -> Iterator[str]:
     elif backend.name == "command":
         files = {"{module}": MODULE_TEXT, "{inputs}": INPUTS, "{outputs}": "found.npz"}
         words = (
-            re.sub(r"\{\w+\}", lambda match: files.get(match[0], match[0]), word)
+            re.sub(r"\{(\w+)(:[^{}]*)?\}", lambda match: files.get(f"{{{match[1]}}}", match[0]), word)
             for word in shlex.split(variant)
         )
         settings = [f"{key}={value}" for key, value in checker.backend.chosen.options.items()]

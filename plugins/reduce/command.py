@@ -8,7 +8,7 @@ from pathlib import Path
 from stablehlo_translate import BackendOptions, EntryOptions, FolderCall, Program, TranslateError, UsageError
 from stablehlo_translate.checking.backend import BackendUnderTest
 from stablehlo_translate.checking.bundles.stored import open_bundle, stored_in
-from stablehlo_translate.checking.heading import deciding_flags
+from stablehlo_translate.checking.heading import deciding_flags, new_check_report
 from stablehlo_translate.checking.inputs.device_inputs import inputs_of_model
 from stablehlo_translate.checking.models.pieces import Finding, PieceChecker
 from stablehlo_translate.checking.models.reducer import Reducer, op_count
@@ -20,7 +20,7 @@ from stablehlo_translate.ir import working_on
 from stablehlo_translate.lowering import prepare
 from stablehlo_translate.program.graph import ProgramGraph
 from stablehlo_translate.program.pieces import origin_of
-from stablehlo_translate.reports import as_text, new_report
+from stablehlo_translate.reports import as_text
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT, is_bundle_set
 from stablehlo_translate.schemas.reduction import BUG_REPORT, REDUCTION_MARK, SCRIPT
 from stablehlo_translate.tensors import LazyTensor
@@ -82,7 +82,7 @@ def _reduce(
         raise TranslateError(
             f"the model does not fail on '{backend.name}', so there is nothing to reduce", hint=hint
         )
-    script, versions = own_way_to_reproduce(checker, finding), new_report(call, ()).versions
+    script, versions = own_way_to_reproduce(checker, finding), new_check_report(call, backend).versions
     text = bug_report(
         checker, finding, dict(sorted(versions.items())), reducer.passes, reducer.confirmed_by, script
     )

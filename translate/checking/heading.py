@@ -10,13 +10,14 @@ from ..core.driver_options import Workers
 from ..core.report_options import CheckOptions, EdgeCaseOptions
 from ..core.shared_options import BackendOptions, ToleranceOptions
 from ..execution.backends import SPEC
-from ..execution.supervisor import TrialRunner
+from ..execution.supervisor import TrialRunner, facts_of
 from ..reports import backend_flags, new_report
 from ..reports.heading import is_own_reference
 
 
 def new_check_report(call: ProgramsCall, trials: TrialRunner) -> report_pb2.Report:
     report = new_report(call, deciding_flags(call))
+    report.versions.update(facts_of(trials))
     report.last_phase, report.dot_precision = trials.last_phase, trials.dot_precision
     if trials.last_phase == "compare":
         report.reference = call.options(BackendOptions).reference or SPEC

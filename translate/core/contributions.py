@@ -35,6 +35,10 @@ class DeviceExecutable:
     """For a program on several devices: takes a list of arguments for each device, and gives a list of
     results for each. Devices are counted replica by replica. Of a sharded value, each holds the whole.
     """
+    memory: Callable[[], Mapping[str, int]] | None = None
+    """Gives the compiler's own figures of the memory that the program needs, in bytes, by name."""
+    optimized: Callable[[], str] | None = None
+    """Gives the program as the compiler has optimized it."""
 
     def __call__(self, arrays: Sequence["NDArray[Any]"]) -> Sequence["NDArray[Any]"]:
         return self.execute(arrays)
@@ -162,3 +166,10 @@ class Backend:
     """Gives a Python script that runs `module.mlir` on `inputs.npz` with the backend's own tools, for
     `--reduce` to put in its bug report. It must not open a device itself.
     """
+    open: Callable[[str, Mapping[str, str]], Mapping[str, str]] | str | None = None
+    """Takes the variant and the options before `devices` is asked, and gives facts for the report's versions.
+
+    It may be called again, so cache what it opens.
+    """
+    in_python: Callable[["Backend", str], "Backend"] | str | None = None
+    """Takes this backend and the interpreter of `--backend-python`, and gives one that runs there."""

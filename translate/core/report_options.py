@@ -64,6 +64,9 @@ class CheckOptions(ResumeOptions):
     occurrences: Literal["extremes", "first", "all"] = option(
         "extremes", "on which of an op's uses it is run; extremes are the first, and the most extreme"
     )
+    keep_optimized: bool = option(
+        False, "with --compile-only, keep each program as the compiler has optimized it"
+    )
 
 
 @dataclass(frozen=True)

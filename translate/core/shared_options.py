@@ -193,6 +193,9 @@ class BackendSettings:
     backend_option: tuple[str, ...] = option(
         (), "pass this on to the backend, such as one of IREE's flags", metavar="KEY=VALUE"
     )
+    backend_python: str | None = option(
+        None, "run xla, iree or litert from the environment of this interpreter", metavar="PYTHON"
+    )
 
     def __post_init__(self) -> None:
         if wrong := [text for text in self.backend_option if not re.fullmatch(r"[^=]+=.*", text, re.DOTALL)]:

@@ -65,7 +65,12 @@ class ChosenBackend(NamedTuple):
 
     def devices(self) -> int:
         """How many devices it has. Raises `TranslateError` if it cannot be used."""
+        self.facts()
         return int(_answer(self.backend.devices, 1, self.variant))
+
+    def facts(self) -> Mapping[str, str]:
+        """What a report should record of it. This opens its device."""
+        return cast(Mapping[str, str], _answer(self.backend.open, {}, self.variant, self.options))
 
     def last_phase(self) -> Phase:
         """How far it can take a program: "compile", "run" or "compare"."""
@@ -145,9 +150,13 @@ def find_backend(registry: Registry, wanted: str, settings: BackendSettings | No
     name, _, variant = wanted.partition(":")
     if name not in registry.backends:
         raise UsageError(f"unknown backend '{name}'; there are {', '.join(registry.backends)}")
-    return ChosenBackend(
-        registry.backends[name], variant, settings.by_key if settings else {}, registry.custom_calls
-    )
+    backend, settings = registry.backends[name], settings or BackendSettings()
+    if settings.backend_python is not None:
+        if backend.in_python is None:
+            able = ", ".join(own.name for own in registry.backends.values() if own.in_python)
+            raise UsageError(f"the backend '{name}' cannot run in another Python; {able} can")
+        backend = resolve(backend.in_python)(backend, settings.backend_python)
+    return ChosenBackend(backend, variant, settings.by_key, registry.custom_calls)
 
 
 def reference_backend(call: Call) -> ChosenBackend:

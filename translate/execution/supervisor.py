@@ -1,6 +1,6 @@
 """Runs trials in workers, and makes a verdict of a worker's death too."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from ..core.driver_options import Workers
 from ..core.events import Activity, Event, Partial
 from ..core.shared_options import BackendOptions, BackendSettings, DotPrecision
 from ..core.source import Program, Source
+from ..reports import as_text
 from ..workers import cores, open_workers
 from ..workers.lanes import Lanes
 from ..workers.outcome import RunTasks
@@ -49,6 +50,8 @@ class TrialRunner:
         self.dot_precision: DotPrecision = options.dot_precision or chosen.dot_precision()
         self._default_jobs = cores() if chosen.is_shareable() else 1
         self._is_serial, self._lanes = is_serial, cast("Lanes[Request | None, Any] | None", None)
+        self._first: TrialRunner | None = None
+        self._facts: Mapping[str, str] = {}
         self._chosen = chosen
         """The backend. Nothing that opens its device may be called here, outside its workers."""
         self.name = options.backend_command or options.chosen
@@ -65,7 +68,9 @@ class TrialRunner:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._run: RunTasks[Request | None, Any]
-            if self._is_serial and not self._workers.scheduler:
+            if self._first:
+                self._run = self._first._run
+            elif self._is_serial and not self._workers.scheduler:
                 count = self._workers.jobs or min(self._default_jobs, _MOST_LANES)
                 self._lanes = Lanes(self._function, self._workers, count, _module_of)
                 self._run = stack.enter_context(closing(self._lanes)).run
@@ -78,7 +83,7 @@ class TrialRunner:
                 raise TranslateError(
                     f"cannot start '{self.name}': {start.message}{_last_words(start.stderr)}"
                 )
-            self._stack = stack.pop_all()
+            self._facts, self._stack = start.facts or {}, stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -130,8 +135,10 @@ class TrialRunner:
             del verdicts[:], phases[1:]
 
     def _request(self, given: Trial | Request | None) -> Request | None:
-        request = Request(given) if isinstance(given, Trial) else given
-        return request and request._replace(trial=self._packed(request.trial))
+        request = given if isinstance(given, Request) else Request(given)
+        return request._replace(
+            trial=request.trial and self._packed(request.trial), is_for_second=bool(self._first)
+        )
 
     def _packed(self, trial: Trial) -> Trial:
         """On a cluster, replace a trial's paths with their data: remote workers cannot open our files."""
@@ -143,9 +150,19 @@ class TrialRunner:
         return trial._replace(runs=list(map(TrialData._make, runs)))
 
 
+def share_worker(first: TrialRunner, second: TrialRunner) -> None:
+    """Have two runners use one process. Enter `first` first."""
+    first._function.second, second._first = second._function, first
+
+
+def facts_of(runner: TrialRunner, prefix: str = "backend") -> dict[str, str]:
+    """What a backend said of itself when it started, for a report's versions."""
+    return {as_text(f"{prefix} {name}"): as_text(fact) for name, fact in runner._facts.items()}
+
+
 def _last_words(stderr: str) -> str:
     return "".join(f"; it said: {line}" for line in stderr.strip().splitlines()[-1:])
 
 
 def _module_of(request: Request | None) -> Hashable:
-    return request and (request.trial.module, request.options, request.lists_passes)
+    return request and (request.trial and request.trial.module, request.options, request.lists_passes)

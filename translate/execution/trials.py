@@ -5,6 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, repeat
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from stablehlo_translate.schemas.bundle_set import MODULE_TEXT
 
-from ..core.contributions import Executable, Phase
+from ..core.contributions import DeviceExecutable, Executable, Phase
 from ..core.diagnostics import Diagnostic, TranslateError
 from ..core.events import Activity, Emit, Partial
 from ..core.registry import Registry
@@ -65,13 +66,17 @@ class Trial(NamedTuple):
 class Request(NamedTuple):
     """A trial, with what only our own checks ask for besides."""
 
-    trial: Trial
+    trial: Trial | None
+    """None only starts the backend."""
     devices: int = 0
     """Unless 0, the arrays have a first axis of this many devices, each of which has its own values."""
     options: tuple[tuple[str, str], ...] = ()
     """Backend options besides the user's."""
     lists_passes: bool = False
     """Whether to ask only for the backend's passes, which the verdict then has."""
+    keeps_optimized: bool = False
+    is_for_second: bool = False
+    """Whether it is for the backend that shares the worker."""
 
 
 class Verdict(NamedTuple):
@@ -92,6 +97,11 @@ class Verdict(NamedTuple):
     """For an elementwise function: its largest error, in units in the last place."""
     is_disputed: bool = False
     passes: Mapping[str, Mapping[str, str]] | None = None
+    facts: Mapping[str, str] | None = None
+    """Of a backend that has only been started."""
+    memory: Mapping[str, int] | None = None
+    """This and the next are of a module that has only been compiled."""
+    optimized: str = ""
 
     @property
     def failed(self) -> bool:
@@ -116,6 +126,8 @@ class TrialFunction:
     scratch: Path | None
     why_copies_differ: Callable[[Sequence[Arrays]], str] | None = None
     """Judges the results that the devices of a sharded program each give."""
+    second: "TrialFunction | None" = None
+    """That of another backend, whose device only one process can open."""
     _kept: dict[bytes, Executable] = field(default_factory=dict)
     _remarks: list[str] = field(default_factory=list)
     _start_error: str = ""
@@ -132,6 +144,8 @@ class TrialFunction:
             self._start_error = _described(error)
 
     def __call__(self, request: Request | None, emit: Emit) -> UnusableBackendError | OSError | None:
+        if request and request.is_for_second and self.second:
+            return self.second(request._replace(is_for_second=False), emit)
         started, phases = time.perf_counter(), ["start"]
         replaced: list[str] = []
         self._remarks.clear()
@@ -180,8 +194,8 @@ class TrialFunction:
             available = backend.devices()
         except Exception as error:
             raise UnusableBackendError(_described(error)) from None
-        if request is None:
-            yield Verdict("PASSED")
+        if request is None or request.trial is None:
+            yield Verdict("PASSED", facts={str(name): str(fact) for name, fact in backend.facts().items()})
             return
         trial = request.trial
         try:
@@ -235,7 +249,7 @@ class TrialFunction:
             "SKIPPED", f"there is nothing to compare it with: {trial.no_data_reason}"
         )
         if trial.compile_only or self.last_phase == "compile":
-            yield Verdict("PASSED")
+            yield _compiled(executable, request) if not trial.compile_only else Verdict("PASSED")
             return
         if not trial.runs:
             yield nothing_to_compare
@@ -293,6 +307,18 @@ class TrialFunction:
         if verdict.failed and keeps_results and not any(array.dtype.hasobject for array in results):
             return verdict._replace(found=tensors_as_bytes("result", results))
         return verdict
+
+
+def _compiled(executable: Executable, request: Request) -> Verdict:
+    """With what the compiler says of a module. A backend may offer that, and yet not have it for each."""
+    verdict = Verdict("PASSED")
+    if isinstance(executable, DeviceExecutable):
+        with suppress(RuntimeError, TranslateError):
+            verdict = verdict._replace(memory=dict(executable.memory()) if executable.memory else None)
+        with suppress(RuntimeError, TranslateError):
+            if executable.optimized and request.keeps_optimized:
+                verdict = verdict._replace(optimized=executable.optimized())
+    return verdict
 
 
 def _timed(

@@ -22,6 +22,13 @@ def new_report(call: ProgramsCall, flags: Iterable[str], *other_backends: str) -
     """
     options = call.options(BackendOptions)
     backends = [call.registry.backends[name.partition(":")[0]] for name in (options.chosen, *other_backends)]
+    # A backend in another Python says itself which packages it has there.
+    given = call.options.given
+    here = [
+        own
+        for own, flag in zip(backends, ("backend_python", "against_python"), strict=False)
+        if not given.get(flag)
+    ]
     return report_pb2.Report(
         kind=translation_name(call),
         backend=options.backend_command or options.chosen,
@@ -29,7 +36,7 @@ def new_report(call: ProgramsCall, flags: Iterable[str], *other_backends: str) -
         failures=(report_pb2.Failure(model=name, error=error) for name, error in call.failures),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions=package_versions(
-            *(name for backend in backends for name in (call.registry.owner(backend), *backend.packages))
+            *map(call.registry.owner, backends), *(name for backend in here for name in backend.packages)
         ),
     )
 
@@ -40,7 +47,7 @@ def backend_flags(call: Call, others: Mapping[str, object]) -> list[str]:
     values = dataclasses.asdict(options) | dict(others)
     if options.backend_command is None:
         values["backend"] = options.backend or "xla"
-    values["backend_option"] = call.options(BackendSettings).backend_option
+    values |= dataclasses.asdict(call.options(BackendSettings))
     return [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
         for name, given in values.items()
@@ -56,7 +63,12 @@ def rerun_command(report: report_pb2.Report, *words: str) -> str:
 
 
 def _for_any_folder(flag: str) -> str:
-    """Make the paths in a backend's command absolute, so that it runs from the report's folder too."""
+    """Make the paths that name a backend absolute, so that it runs from the report's folder too."""
+    path = re.fullmatch(
+        r"(--(?:backend|against)(?:=pjrt:|-python=(?=.*/)|-option=target_config=))(.+)", flag, re.DOTALL
+    )
+    if path:
+        return path[1] + os.path.abspath(path[2])
     match = re.fullmatch(r"(--backend-command=|--(?:backend|reference)=command:)(.*)", flag, re.DOTALL)
     if match is None:
         return flag
@@ -67,7 +79,7 @@ def _for_any_folder(flag: str) -> str:
         for index, word in enumerate(words)
     ]
     return match[1] + " ".join(
-        word if re.fullmatch(r"[\w{}=-]+", word) else shlex.quote(word) for word in paths
+        word if re.fullmatch(r"[\w{}=:.-]+", word) else shlex.quote(word) for word in paths
     )
 
 

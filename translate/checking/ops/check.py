@@ -5,9 +5,10 @@ from typing import Protocol
 
 from stablehlo_translate.schemas import report_pb2
 from stablehlo_translate.schemas.bundle_set import is_bundle_set
-from stablehlo_translate.schemas.report import FOUND
+from stablehlo_translate.schemas.report import FOUND, optimized_file
 
 from ...core.call import FolderCall, translation_name
+from ...core.diagnostics import UsageError
 from ...core.report_options import CheckOptions, IdOptions
 from ...execution.runner import Runner
 from ...execution.sources import OtherSources
@@ -41,6 +42,8 @@ def check_inputs(call: FolderCall) -> None:
 
 def check_bundles(call: FolderCall, gather: Gather) -> None:
     options, trials, flags = call.options(CheckOptions), BackendUnderTest(call), deciding_flags(call)
+    if options.keep_optimized and trials.last_phase != "compile":
+        raise UsageError("--keep-optimized needs --compile-only")
     known, baseline = (
         read_known_failures(options.known_failures),
         Baseline(call, kind := translation_name(call)),
@@ -74,6 +77,8 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
     baseline.compare(report)
     write_folder(call, report, failures)
     call.print(as_text(summary(report, fixed, call.output)))
+    if options.keep_optimized and not any(result.optimized_file for result in report.results):
+        call.report(f"'{trials.name}' gave no optimized program", "warning")
     if trials.last_phase != "compare":
         call.report("no numbers were compared: an op passes if the backend reports no error")
     else:
@@ -109,11 +114,16 @@ def _check(
     if call.options(CheckOptions).resume:
         call.report(f"resuming: {len(results)} of {len(bundles)} op(s) are done")
     pending = [stored for stored in bundles if stored.entry.id not in results]
-    for made, as_run in call.progress(run_ops(pending, maker, trials), len(pending), "op"):
+    done = run_ops(pending, maker, trials, keeps_optimized=call.options(CheckOptions).keep_optimized)
+    for made, as_run in call.progress(done, len(pending), "op"):
         id_, (runs, confirmed_by) = made.stored.entry.id, reviewed(made, as_run, maker, sources)
         result = results[id_] = conclude(made, runs)
         result.confirmed_by = confirmed_by if result.status == report_pb2.MISMATCH else ""
         result.inputs_hash, result.expected_hash = hashes_of(made.stored, call)
+        if text := runs[0][1].optimized:
+            result.optimized_file = optimized_file(id_)
+            (path := call.scratch / result.optimized_file).parent.mkdir(exist_ok=True)
+            path.write_text(text, encoding="utf-8")
         earlier.add(result)
         if has_failed(result):
             case, verdict = runs[deciding_run(runs)]

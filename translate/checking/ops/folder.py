@@ -1,9 +1,11 @@
 """Writes the folder of a report on many ops."""
 
+import shutil
 from collections.abc import Mapping
+from pathlib import Path
 
 from stablehlo_translate.schemas import report_pb2
-from stablehlo_translate.schemas.report import FAILURES, JUNIT, PAGE, write_report
+from stablehlo_translate.schemas.report import FAILURES, JUNIT, PAGE, optimized_file, write_report
 
 from ...core.call import FolderCall
 from ...core.diagnostics import TranslateError
@@ -26,6 +28,14 @@ def write_folder(call: FolderCall, report: report_pb2.Report, bundles: Mapping[s
     with call.new_folder() as folder:
         for result in failed:
             bundles[result.id].copy_to(folder / result.id)
+        for result in (result for result in report.results if result.optimized_file):
+            # That of a resumed result is in the old report, unless that run was interrupted.
+            places = (root / optimized_file(result.id) for root in (call.scratch, call.output))
+            result.optimized_file = ""
+            if source := next(filter(Path.exists, places), None):
+                result.optimized_file = optimized_file(result.id)
+                (folder / result.optimized_file).parent.mkdir(exist_ok=True)
+                shutil.copyfile(source, folder / result.optimized_file)
         modules = {result.id: _module_text(call, bundles[result.id]) for result in failed}
         write_report(folder, report, (bundles[result.id].entry for result in failed))
         (folder / PAGE).write_text(report_page(report, modules, reproduce), encoding="utf-8")

@@ -37,6 +37,7 @@ def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
         message=as_text(verdict.message),
         cause_in_stderr=verdict.cause_in_stderr,
         phase=verdict.phase,
+        compiler_memory={as_text(name): size for name, size in (verdict.memory or {}).items()},
         is_disputed=verdict.is_disputed,
         stderr=as_text(verdict.stderr),
         max_abs_error=comparison.max_abs_error,

@@ -21,7 +21,9 @@ Runs = list[tuple[Case | None, Verdict]]
 _LARGE_BYTES = 64 << 20
 
 
-def run_ops(bundles: Sequence[Stored], maker: CaseMaker, trials: TrialRunner) -> Iterator[tuple[Cases, Runs]]:
+def run_ops(
+    bundles: Sequence[Stored], maker: CaseMaker, trials: TrialRunner, *, keeps_optimized: bool = False
+) -> Iterator[tuple[Cases, Runs]]:
     """Run each bundle on its cases.
 
     Large ops come last and singly, so that more workers take no more memory.
@@ -33,17 +35,19 @@ def run_ops(bundles: Sequence[Stored], maker: CaseMaker, trials: TrialRunner) ->
     }
     small = [stored for stored in bundles if stored.entry.id not in large]
     for group in (small, *([stored] for stored in large.values())):
-        yield from _run_all(((maker.make(stored), []) for stored in group), trials)
+        yield from _run_all(((maker.make(stored), []) for stored in group), trials, keeps_optimized)
 
 
-def _run_all(pending: Iterable[tuple[Cases, Runs]], trials: TrialRunner) -> Iterator[tuple[Cases, Runs]]:
+def _run_all(
+    pending: Iterable[tuple[Cases, Runs]], trials: TrialRunner, keeps_optimized: bool
+) -> Iterator[tuple[Cases, Runs]]:
     begun: deque[tuple[Cases, Runs, list[Case]]] = deque()
     interrupted = []
 
     def begin(made: Cases, runs: Runs) -> Request:
         begun.append((made, runs, cases := _left(made, runs)))
         trial = Trial(made.stored.module.read_bytes(), [case.data for case in cases], made.no_data_reason)
-        return Request(trial, made.devices)
+        return Request(trial, made.devices, keeps_optimized=keeps_optimized)
 
     for verdicts in trials.verdicts(begin(*pair) for pair in pending):
         made, runs, cases = begun.popleft()
@@ -55,7 +59,7 @@ def _run_all(pending: Iterable[tuple[Cases, Runs]], trials: TrialRunner) -> Iter
         else:
             yield made, runs
     if interrupted:
-        yield from _run_all(interrupted, trials)
+        yield from _run_all(interrupted, trials, keeps_optimized)
 
 
 def _left(made: Cases, runs: Runs) -> list[Case]:

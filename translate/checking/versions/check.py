@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stablehlo_translate.schemas import report_pb2
 
 from ...core.call import FolderCall
-from ...core.shared_options import EntryOptions, ToleranceOptions
+from ...core.shared_options import BackendOptions, EntryOptions, ToleranceOptions
 from ...evaluator.numbers import convert
 from ...execution.runner import Store, group_leaves
 from ...execution.trials import Verdict
@@ -51,6 +51,10 @@ def compare_versions(
         as_text(after.program.label),
         backend.name,
     )
+    if not (options := call.options(BackendOptions)).backend and not options.backend_command:
+        report.flags[:] = [
+            f"--backend={backend.name}" if own.startswith("--backend=") else own for own in report.flags
+        ]
     with working_on(before.program.module):
         old, old_steps = steps_of(call, ProgramGraph.of(before.program.module, entry))
     with working_on(after.program.module):

@@ -19,6 +19,7 @@ from ...ir import (
     load_weights,
     run_passes,
     shorten,
+    version_numbers,
     walk,
 )
 from ...ir.lazy.serializer import WithheldWeights
@@ -77,6 +78,29 @@ def serialize_in_blocks(call: Call, program: Program) -> Iterator[bytes]:
             )
         except ValueError:
             raise _unfit_attribute(spare or module) or _explain(spare, target, said) from None
+
+
+def artifact_for(module: ir.Module, newest: str | None) -> bytes:
+    """An artifact for a reader whose StableHLO is `newest`; if that is not known, the oldest that can be.
+
+    The module, which must have its weights, is used up.
+    """
+    inline_blobs(ops := walk(module.operation))
+    _lower_for_vhlo(module, ops)
+    del ops
+    drop_attributes(module, unfit_for_artifacts())
+    versions = (newest, resolve_target("current"))
+    target = min(filter(None, versions), key=version_numbers) if newest else oldest_target(module)
+    if version_numbers(oldest_target(module)) > version_numbers(target):
+        run_passes(module, f"stablehlo-compatibility-expander{{target={target}}}")
+    spare = copy_module(module)
+    # Locations are MLIR's own and have no version, and older readers do not know today's ranges.
+    run_passes(module, "strip-debuginfo")
+    with engine_diagnostics(module.context) as said:
+        try:
+            return bytes(_stablehlo.serialize_portable_artifact(module, target, False))
+        except ValueError:
+            raise TranslateError(replace(_explain(spare, target, said).diagnostics[0], hint="")) from None
 
 
 def _lower_for_vhlo(module: ir.Module, ops: list[ir.Operation]) -> None:

@@ -10,7 +10,7 @@ from .names import common_prefix, name_stack, split_path
 
 FORWARD, BACKWARD, UPDATE = PHASES = ("forward", "backward", "update")
 
-_TRANSFORMED = re.compile(r"(?:jvp|transpose)\((.*)\)")
+_TRANSFORMED = re.compile(r"(?:jvp|transpose|vmap)\((.*)\)")
 _NO_PART_OF_THE_MODEL = re.compile(r"jit\(.*\)|checkpoint|rematted_computation|closed_call|while|body")
 
 

@@ -9,7 +9,7 @@ from stablehlo_translate.schemas import report_pb2
 from ..heading import is_own_reference
 from ..pages import render
 from ..results import has_failed
-from .summary import count_runs, count_statuses, group_failures, where_it_failed
+from .summary import by_memory, count_runs, count_statuses, group_failures, memory_in_words, where_it_failed
 
 
 def report_page(
@@ -35,6 +35,7 @@ def report_page(
         skipped=[result for result in report.results if result.status == report_pb2.SKIPPED],
         modules=modules,
         reproduce=reproduce,
+        memory=[(result, memory_in_words(result)) for result in by_memory(report)],
         title=_title,
         where_it_failed=where_it_failed,
         not_run=report_pb2.NOT_RUN,

@@ -10,6 +10,7 @@ from stablehlo_translate.schemas import report_pb2
 from stablehlo_translate.schemas.report import PAGE
 
 from ...core.shared_options import EDGE_CASES
+from ...core.units import size_in_words
 from ..functions import functions_in_words
 from ..results import as_text, has_failed, status_of, targets_of
 
@@ -38,6 +39,18 @@ def count_runs(results: Iterable[report_pb2.Result]) -> tuple[int, int]:
         len({run.occurrence for run in result.runs if run.HasField("occurrence")}) for result in results
     )
     return ran, sum(len(result.occurrences) for result in results)
+
+
+def by_memory(report: report_pb2.Report) -> list[report_pb2.Result]:
+    """The results that have the compiler's memory figures, the largest first."""
+    measured = (result for result in report.results if result.compiler_memory)
+    return sorted(measured, key=lambda result: -sum(result.compiler_memory.values()))
+
+
+def memory_in_words(result: report_pb2.Result) -> str:
+    return ", ".join(
+        f"{name} {size_in_words(int(size))}" for name, size in sorted(result.compiler_memory.items())
+    )
 
 
 def where_it_failed(result: report_pb2.Result) -> str:
@@ -117,6 +130,9 @@ def summary(report: report_pb2.Report, fixed: list[str], folder: Path) -> str:
     if weak := [result for result in report.results if result.weakness]:
         more = f" (and {len(weak) - 1} more)" if len(weak) > 1 else ""
         lines.append(f"  weak: {weak[0].id} passed, but {weak[0].weakness}{more}")
+    if measured := by_memory(report):
+        which = f"the largest of {len(measured):,}, {measured[0].id}" if measured[1:] else measured[0].id
+        lines.append(f"the compiler's memory figures for {which}: {memory_in_words(measured[0])}")
     if report.last_phase != "compile":
         ran, total = count_runs(report.results)
         classes = "all" if len(report.edge_cases) == len(EDGE_CASES) else ", ".join(report.edge_cases)
