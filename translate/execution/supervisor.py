@@ -79,7 +79,9 @@ class TrialRunner:
                 self._run = stack.enter_context(
                     open_workers(self._function, self._workers, default_jobs=jobs)
                 )
-            if (start := self.verdict(None)).failed:
+            # Not through an override, whose verdicts may lack the facts.
+            ((start,),) = TrialRunner.verdicts(self, [None])
+            if start.failed:
                 raise TranslateError(
                     f"cannot start '{self.name}': {start.message}{_last_words(start.stderr)}"
                 )

@@ -5,6 +5,7 @@
 
 import hashlib
 import os
+import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -88,10 +89,10 @@ def test_litert_tells_its_failures_apart():
 
 
 def test_iree_on_vulkan():
-    runtime = pytest.importorskip("iree.runtime")
-    try:
-        runtime.get_device("vulkan")
-    except (RuntimeError, ValueError):
+    pytest.importorskip("iree.runtime")
+    # Not in this process, where the device's threads would spin through all later tests.
+    opening = "import iree.runtime; iree.runtime.get_device('vulkan'); print('opened')"
+    if b"opened" not in subprocess.run([sys.executable, "-c", opening], capture_output=True).stdout:
         pytest.skip("needs a Vulkan driver, such as Mesa's")
     assert run_program(NEGATE, [f32(1, 2)], backend="iree:vulkan", isolated=True)[0].tolist() == [-1, -2]
 
