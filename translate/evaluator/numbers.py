@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..tensors import float_limits, integer_range, kind_of
@@ -119,3 +120,8 @@ def _to_odd_f32(value: Array) -> Array:
     return np.where(
         is_off, np.nextafter(near, np.where(exact > near, np.inf, -np.inf).astype(np.float32)), near
     )
+
+
+def sliding_windows(array: Array, sizes: Iterable[int]) -> Array:
+    """numpy's view of all windows, which by itself loses the types that numpy does not have."""
+    return sliding_window_view(array.view(f"V{array.itemsize}"), tuple(sizes)).view(array.dtype)

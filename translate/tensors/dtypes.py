@@ -81,3 +81,17 @@ def ulp_at(sizes: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     limits = float_limits(dtype)
     exponents = np.frexp(np.maximum(sizes, float(limits.smallest_normal)))[1]
     return np.asarray(np.ldexp(float(limits.eps), exponents - 1))
+
+
+def identity_of(combiner: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The scalar that an op such as "add" or "maximum" leaves any value unchanged with."""
+    lowest: float
+    highest: float
+    if is_inexact(dtype):
+        has_infinity = bool(np.isinf(np.array(np.inf).astype(dtype)))
+        highest = np.inf if has_infinity else float(float_limits(dtype).max)
+        lowest = -np.inf if has_infinity else float(float_limits(dtype).min)
+    else:
+        lowest, highest = integer_range(dtype)
+    values = {"multiply": 1, "maximum": lowest, "minimum": highest, "and": -1 if lowest else highest}
+    return np.array(values.get(combiner, 0)).astype(dtype)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 
+from judging import verdict
 from stablehlo_translate import (
     Backend,
     Registry,
@@ -12,17 +13,11 @@ from stablehlo_translate import (
     check_model,
     check_ops,
     compare_arrays,
-    load,
     run_program,
     translate,
 )
 from stablehlo_translate.api.arguments import named_backend
-from stablehlo_translate.checking.judge import criteria_for, judge
-from stablehlo_translate.checking.truth.oracle import Oracle
-from stablehlo_translate.core.shared_options import ToleranceOptions
 from stablehlo_translate.execution.backends import find_backend
-from stablehlo_translate.execution.spec import Reference
-from stablehlo_translate.ir import working_on
 from stablehlo_translate.schemas import report_pb2
 from support import f32, i32, main
 
@@ -50,14 +45,6 @@ def faulty(op, change, compilation):
 
 def backend(op, change):
     return functools.partial(faulty, op, change)
-
-
-def verdict(text, inputs, found, **flags):
-    """The judge's word on some results, with no backend."""
-    module = load(text, registry=REGISTRY).module
-    with working_on(module):
-        oracle = Oracle(module, Reference(find_backend(REGISTRY, "spec")), "key", ulps=flags.get("ulps"))
-        return judge(found, criteria_for(oracle, inputs), ToleranceOptions(**flags)).verdict
 
 
 def off_by(array, ulps):
@@ -372,31 +359,3 @@ def test_only_an_unstable_top_k_may_break_ties_as_it_likes(is_stable):
     except TranslateError:
         pytest.skip("this jaxlib's top_k is always stable")
     assert found == ["MISMATCH" if is_stable == "true" else "PASSED", "MISMATCH", "MISMATCH"]
-
-
-def test_a_product_that_overflows_is_open_and_one_that_fits_is_not():
-    body = """%one = stablehlo.constant dense<1> : tensor<i32>
-  %r = stablehlo.reduce(%x init: %one) applies stablehlo.multiply across dimensions = [1] : (tensor<2x2xi32>, tensor<i32>) -> tensor<2xi32>"""
-    text, given = (
-        main(body, "%x: tensor<2x2xi32>", "tensor<2xi32>"),
-        np.array([[70_000, 70_000], [3, -4]], np.int32),
-    )
-    assert [verdict(text, [given], [i32(2**31 - 1, last)]).status for last in (-12, 12)] == [
-        "PASSED",
-        "MISMATCH",
-    ]
-
-
-def test_a_window_that_is_partly_outside_updates_the_rest():
-    body = """%i = stablehlo.constant dense<[2]> : tensor<1xi32>
-  %r = "stablehlo.scatter"(%x, %i, %x) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [0],
-    scatter_dims_to_operand_dims = [0], index_vector_dim = 0>}> ({
-  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
-    %s = stablehlo.add %a, %b : tensor<f32>
-    stablehlo.return %s : tensor<f32>
-  }) : (tensor<3xf32>, tensor<1xi32>, tensor<3xf32>) -> tensor<3xf32>"""
-    text, given = main(body, "%x: tensor<3xf32>", "tensor<3xf32>"), f32(1, 2, 4)
-    assert [verdict(text, [given], [found]).status for found in (f32(1, 2, 5), given)] == [
-        "PASSED",
-        "MISMATCH",
-    ]

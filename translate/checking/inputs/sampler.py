@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...execution.runner import Leaves
 from ...ir import dtype_of
-from ...tensors.dtypes import Arrays, float_limits, integer_range, is_inexact, kind_of, widened
+from ...tensors.dtypes import Arrays, float_limits, identity_of, integer_range, kind_of, widened
 from ..truth.oracle import Oracle
 from .constraints import InputConstraint, Role, constraints_of
 
@@ -61,12 +61,12 @@ class InputSampler:
         for argument, position in self.positions.items():
             role = self._role_of(position)
             if role == "initial":
-                arrays[argument] = self._identity(self.base[argument])
+                arrays[argument] = identity_of(self.subject.combiner, self.base[argument].dtype)
             elif role == "index":
                 indices = self.indices[position]
                 vectors = self.random.integers(
                     0,
-                    np.minimum(indices.bounds, integer_range(self.base[argument].dtype)[1]),
+                    [min(bound, integer_range(self.base[argument].dtype)[1]) for bound in indices.bounds],
                     indices.as_vectors(self.base[argument]).shape,
                 )
                 arrays[argument] = indices.from_vectors(vectors, self.base[argument])
@@ -120,17 +120,6 @@ class InputSampler:
             return "fixed"
         is_integer = kind_of(dtype_of(self.subject.op.operands[position].type)) == "integer"
         return "data" if role == "count" and not is_integer else role
-
-    def _identity(self, like: NDArray[Any]) -> NDArray[Any]:
-        if is_inexact(like.dtype):
-            lowest, highest = (
-                sign * (math.inf if like.itemsize > 1 else float(float_limits(like.dtype).max))
-                for sign in (-1, 1)
-            )
-        else:
-            lowest, highest = integer_range(like.dtype)
-        values = {"multiply": 1, "maximum": lowest, "minimum": highest, "and": -1 if lowest else highest}
-        return np.array(values.get(self.subject.combiner, 0)).astype(like.dtype)
 
     def _typical_values(self, argument: int, position: int, count: int) -> Any:
         subject, random, dtype = self.subject, self.random, self.base[argument].dtype

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...evaluator.definitions import DEFINITIONS
 from ...evaluator.evaluation import Op
 from ...evaluator.ops.indexing import scatter_targets
 from ...evaluator.ops.sorting import comes_first
@@ -51,11 +52,19 @@ def open_mask(op: Op, operands: Arrays, value: NDArray[Any], *, wraps: bool) -> 
             ~(triangle if op.flag("lower") else triangle.T) | np.isnan(value).any((-1, -2), keepdims=True)
         )
     if subject.kind != "exact" and len(operands) and operands[0].dtype.kind == "c":
-        return np.asarray(~np.isfinite(value))
+        return np.asarray(~np.isfinite(value) | _on_a_branch_cut(subject.name, operands, value))
     if subject.kind in ("sum", "product"):
         return _may_leave_its_range(op, operands)
     is_open = _by_element(subject, operands, value, wraps)
     if subject.kind in ("arithmetic", "function") and kind_of(value.dtype) == "float" and value.itemsize == 1:
+        lacks_nan, definition = (
+            not np.isnan(np.array(np.nan).astype(value.dtype)),
+            DEFINITIONS.get(subject.op.name),
+        )
+        if lacks_nan and definition and subject.is_elementwise and subject.name != "convert":
+            is_open = is_open | np.isnan(
+                definition.function(op, *(own.astype(np.float64) for own in operands))
+            )
         # Most of these types have no infinity, and then nothing says what an overflow gives.
         return np.asarray(
             is_open | ~(np.abs(value.astype(np.float32)) < float(float_limits(value.dtype).max))
@@ -72,6 +81,17 @@ def tie_runs(op: Op, results: Arrays) -> NDArray[Any] | None:
     # A comparator such as >= puts each of two equal values first, so even a stable sort may swap them.
     is_tie = before & after if op.flag("is_stable") else before == after
     return np.moveaxis(np.insert(~is_tie, 0, False, -1).cumsum(-1), -1, axis) if is_tie.any() else None
+
+
+def _on_a_branch_cut(name: str, operands: Arrays, value: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where a complex function jumps, and the spec does not say which side counts."""
+    if name == "atan2":
+        squares = operands[0] ** 2 + operands[1] ** 2
+        return np.asarray(np.isclose(np.abs(value.real), np.pi) | ((squares.imag == 0) & (squares.real < 0)))
+    if name in ("cbrt", "log", "log2", "log_plus_one", "power", "rsqrt", "sqrt"):
+        base = operands[0]
+        return np.asarray((base.imag == 0) & np.signbit(base.imag) & (base.real < -(name == "log_plus_one")))
+    return np.array(False)
 
 
 def _may_leave_its_range(op: Op, operands: Arrays) -> NDArray[np.bool_]:

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 from jaxlib.mlir._mlir_libs import _stablehlo
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ...tensors import kind_of
 from ..definitions import defines
 from ..evaluation import Op
-from ..numbers import Array, convert, native
+from ..numbers import Array, convert, native, sliding_windows
 from .reductions import simple_combiner, windows_of
 
 _FAR = 2**62
@@ -75,7 +74,7 @@ def gather(op: Op, operand: Array, start_indices: Array, slice_sizes: Array | No
         starts = _full_start_indices(
             start_indices, operand.ndim, numbers.index_vector_dim, numbers.start_index_map, batching
         )
-        slices = sliding_window_view(operand, tuple(max(size, 1) for size in sizes))
+        slices = sliding_windows(operand, (max(size, 1) for size in sizes))
         result = slices[
             tuple(start.clip(0, count - 1) for start, count in zip(starts, slices.shape, strict=False))
         ].reshape(shape)

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..definitions import declared, defines
 from ..evaluation import Op
-from ..numbers import Array, DType, convert, native, sliced, wider
+from ..numbers import Array, DType, convert, native, sliced, sliding_windows, wider
 from .movement import padded
 
 _UFUNCS: dict[str, np.ufunc] = {
@@ -99,7 +98,7 @@ def windows(operand: Array, sizes: Sequence[int], strides: Sequence[int], dilati
     if not all(counts):
         return np.zeros((*counts, *sizes), operand.dtype)
     steps = (slice(None, None, step) for step in (*strides, *dilations))
-    return sliced(sliding_window_view(operand, tuple(spans)), steps)
+    return sliced(sliding_windows(operand, spans), steps)
 
 
 def windows_of(op: Op, operand: Array, padding_value: Any) -> Array:

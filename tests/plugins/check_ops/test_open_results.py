@@ -1,0 +1,52 @@
+"""What the spec leaves open, and what it does not."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from judging import verdict
+from support import f32, i32, main
+
+
+def test_a_product_that_overflows_is_open_and_one_that_fits_is_not():
+    body = """%one = stablehlo.constant dense<1> : tensor<i32>
+  %r = stablehlo.reduce(%x init: %one) applies stablehlo.multiply across dimensions = [1] : (tensor<2x2xi32>, tensor<i32>) -> tensor<2xi32>"""
+    text, given = (
+        main(body, "%x: tensor<2x2xi32>", "tensor<2xi32>"),
+        np.array([[70_000, 70_000], [3, -4]], np.int32),
+    )
+    assert [verdict(text, [given], [i32(2**31 - 1, last)]).status for last in (-12, 12)] == [
+        "PASSED",
+        "MISMATCH",
+    ]
+
+
+def test_a_window_that_is_partly_outside_updates_the_rest():
+    body = """%i = stablehlo.constant dense<[2]> : tensor<1xi32>
+  %r = "stablehlo.scatter"(%x, %i, %x) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [0],
+    scatter_dims_to_operand_dims = [0], index_vector_dim = 0>}> ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %s = stablehlo.add %a, %b : tensor<f32>
+    stablehlo.return %s : tensor<f32>
+  }) : (tensor<3xf32>, tensor<1xi32>, tensor<3xf32>) -> tensor<3xf32>"""
+    text, given = main(body, "%x: tensor<3xf32>", "tensor<3xf32>"), f32(1, 2, 4)
+    assert [verdict(text, [given], [found]).status for found in (f32(1, 2, 5), given)] == [
+        "PASSED",
+        "MISMATCH",
+    ]
+
+
+@pytest.mark.parametrize(("imaginary", "status"), [(-0.0, "PASSED"), (0.0, "MISMATCH")])
+def test_only_a_negative_zero_leaves_the_side_of_a_branch_cut_open(imaginary, status):
+    pair = "tensor<2xcomplex<f32>>"
+    text = main(f"%r = stablehlo.sqrt %x : {pair}", f"%x: {pair}", pair)
+    x = np.complex64([complex(-4, imaginary), 9])
+    assert verdict(text, [x], [np.sqrt(x).conj()]).status == status
+
+
+@pytest.mark.parametrize(("found", "status"), [([6, 2], "PASSED"), ([0, 6], "MISMATCH")])
+def test_a_type_without_nan_may_give_anything_for_one(found, status):
+    pair = "tensor<2xf4E2M1FN>"
+    text = main(f"%r = stablehlo.sqrt %x : {pair}", f"%x: {pair}", pair)
+    x, found = (np.array(values, ml_dtypes.float4_e2m1fn) for values in ([-1, 4], found))
+    assert verdict(text, [x], [found]).status == status
