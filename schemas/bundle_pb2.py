@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(stablehlo_translate/schemas/bundle.proto\x12\x1astablehlo_translate.bundle\"\xc1\x01\n\x08Manifest\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\x33\n\x07\x62undles\x18\x02 \x03(\x0b\x32\".stablehlo_translate.bundle.Bundle\x12\x31\n\x06models\x18\x03 \x03(\x0b\x32!.stablehlo_translate.bundle.Model\x12\x35\n\x08\x66\x61ilures\x18\x04 \x03(\x0b\x32#.stablehlo_translate.bundle.Failure\"\xe1\x03\n\x06\x42undle\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07op_name\x18\x02 \x01(\t\x12;\n\x0boccurrences\x18\x03 \x03(\x0b\x32&.stablehlo_translate.bundle.Occurrence\x12\x13\n\x0bmodule_file\x18\x04 \x01(\t\x12\x16\n\x0e\x61rgument_types\x18\x05 \x03(\t\x12\x14\n\x0cresult_types\x18\x06 \x03(\t\x12\x18\n\x10has_side_effects\x18\x07 \x01(\x08\x12\x1b\n\x13\x63ustom_call_targets\x18\x08 \x03(\t\x12\x17\n\x0fhas_collectives\x18\t \x01(\x08\x12\x0f\n\x07\x64\x65vices\x18\n \x01(\r\x12\x35\n\x04\x64\x61ta\x18\x0b \x01(\x0e\x32\'.stablehlo_translate.bundle.Bundle.Data\x12\x11\n\tdata_note\x18\x0c \x01(\t\x12\x1c\n\x0f\x64\x61ta_occurrence\x18\r \x01(\rH\x00\x88\x01\x01\x12\x11\n\tedge_case\x18\x0e \x01(\t\x12\x19\n\x11\x66\x61iled_edge_cases\x18\x0f \x03(\t\"/\n\x04\x44\x61ta\x12\x08\n\x04NONE\x10\x00\x12\x0e\n\nFROM_MODEL\x10\x01\x12\r\n\tGENERATED\x10\x02\x42\x12\n\x10_data_occurrence\"\x80\x02\n\nOccurrence\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08\x66unction\x18\x02 \x01(\t\x12\r\n\x05op_id\x18\x03 \x01(\t\x12\x10\n\x08location\x18\x04 \x01(\t\x12\r\n\x05index\x18\x05 \x01(\r\x12\x34\n\targuments\x18\x06 \x03(\x0b\x32!.stablehlo_translate.bundle.Value\x12\x0f\n\x07results\x18\x07 \x03(\r\x12\x13\n\x06parent\x18\x08 \x01(\rH\x00\x88\x01\x01\x12\r\n\x05\x63\x61lls\x18\t \x03(\t\x12+\n\x03ops\x18\n \x03(\x0b\x32\x1e.stablehlo_translate.bundle.OpB\t\n\x07_parent\"H\n\x02Op\x12\x10\n\x08\x66unction\x18\x01 \x01(\t\x12\r\n\x05op_id\x18\x02 \x01(\t\x12\x0f\n\x07op_name\x18\x03 \x01(\t\x12\x10\n\x08location\x18\x04 \x01(\t\"\xe3\x01\n\x05Value\x12\x34\n\x04kind\x18\x01 \x01(\x0e\x32&.stablehlo_translate.bundle.Value.Kind\x12\r\n\x05index\x18\x02 \x01(\r\x12\x12\n\noccurrence\x18\x03 \x01(\r\x12\x0e\n\x06region\x18\x04 \x01(\r\x12\x10\n\x08\x66unction\x18\x05 \x01(\t\x12\r\n\x05op_id\x18\x06 \x01(\t\"P\n\x04Kind\x12\x0b\n\x07UNKNOWN\x10\x00\x12\x0c\n\x08\x41RGUMENT\x10\x01\x12\n\n\x06RESULT\x10\x02\x12\x0c\n\x08\x43ONSTANT\x10\x03\x12\x13\n\x0fREGION_ARGUMENT\x10\x04\"X\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x65ntry\x18\x02 \x01(\t\x12\x32\n\x07results\x18\x03 \x03(\x0b\x32!.stablehlo_translate.bundle.Value\"\'\n\x07\x46\x61ilure\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(stablehlo_translate/schemas/bundle.proto\x12\x1astablehlo_translate.bundle\"\xc1\x01\n\x08Manifest\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\x33\n\x07\x62undles\x18\x02 \x03(\x0b\x32\".stablehlo_translate.bundle.Bundle\x12\x31\n\x06models\x18\x03 \x03(\x0b\x32!.stablehlo_translate.bundle.Model\x12\x35\n\x08\x66\x61ilures\x18\x04 \x03(\x0b\x32#.stablehlo_translate.bundle.Failure\"\x8d\x04\n\x06\x42undle\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07op_name\x18\x02 \x01(\t\x12;\n\x0boccurrences\x18\x03 \x03(\x0b\x32&.stablehlo_translate.bundle.Occurrence\x12\x13\n\x0bmodule_file\x18\x04 \x01(\t\x12\x16\n\x0e\x61rgument_types\x18\x05 \x03(\t\x12\x14\n\x0cresult_types\x18\x06 \x03(\t\x12\x18\n\x10has_side_effects\x18\x07 \x01(\x08\x12\x1b\n\x13\x63ustom_call_targets\x18\x08 \x03(\t\x12\x17\n\x0fhas_collectives\x18\t \x01(\x08\x12\x0f\n\x07\x64\x65vices\x18\n \x01(\r\x12\x35\n\x04\x64\x61ta\x18\x0b \x01(\x0e\x32\'.stablehlo_translate.bundle.Bundle.Data\x12\x11\n\tdata_note\x18\x0c \x01(\t\x12\x1c\n\x0f\x64\x61ta_occurrence\x18\r \x01(\rH\x00\x88\x01\x01\x12\x11\n\tedge_case\x18\x0e \x01(\t\x12\x19\n\x11\x66\x61iled_edge_cases\x18\x0f \x03(\t\x12\x19\n\x0c\x65lement_type\x18\x10 \x01(\tH\x01\x88\x01\x01\"/\n\x04\x44\x61ta\x12\x08\n\x04NONE\x10\x00\x12\x0e\n\nFROM_MODEL\x10\x01\x12\r\n\tGENERATED\x10\x02\x42\x12\n\x10_data_occurrenceB\x0f\n\r_element_type\"\x80\x02\n\nOccurrence\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08\x66unction\x18\x02 \x01(\t\x12\r\n\x05op_id\x18\x03 \x01(\t\x12\x10\n\x08location\x18\x04 \x01(\t\x12\r\n\x05index\x18\x05 \x01(\r\x12\x34\n\targuments\x18\x06 \x03(\x0b\x32!.stablehlo_translate.bundle.Value\x12\x0f\n\x07results\x18\x07 \x03(\r\x12\x13\n\x06parent\x18\x08 \x01(\rH\x00\x88\x01\x01\x12\r\n\x05\x63\x61lls\x18\t \x03(\t\x12+\n\x03ops\x18\n \x03(\x0b\x32\x1e.stablehlo_translate.bundle.OpB\t\n\x07_parent\"H\n\x02Op\x12\x10\n\x08\x66unction\x18\x01 \x01(\t\x12\r\n\x05op_id\x18\x02 \x01(\t\x12\x0f\n\x07op_name\x18\x03 \x01(\t\x12\x10\n\x08location\x18\x04 \x01(\t\"\xe3\x01\n\x05Value\x12\x34\n\x04kind\x18\x01 \x01(\x0e\x32&.stablehlo_translate.bundle.Value.Kind\x12\r\n\x05index\x18\x02 \x01(\r\x12\x12\n\noccurrence\x18\x03 \x01(\r\x12\x0e\n\x06region\x18\x04 \x01(\r\x12\x10\n\x08\x66unction\x18\x05 \x01(\t\x12\r\n\x05op_id\x18\x06 \x01(\t\"P\n\x04Kind\x12\x0b\n\x07UNKNOWN\x10\x00\x12\x0c\n\x08\x41RGUMENT\x10\x01\x12\n\n\x06RESULT\x10\x02\x12\x0c\n\x08\x43ONSTANT\x10\x03\x12\x13\n\x0fREGION_ARGUMENT\x10\x04\"X\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x65ntry\x18\x02 \x01(\t\x12\x32\n\x07results\x18\x03 \x03(\x0b\x32!.stablehlo_translate.bundle.Value\"\'\n\x07\x46\x61ilure\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,19 +34,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MANIFEST']._serialized_start=73
   _globals['_MANIFEST']._serialized_end=266
   _globals['_BUNDLE']._serialized_start=269
-  _globals['_BUNDLE']._serialized_end=750
-  _globals['_BUNDLE_DATA']._serialized_start=683
-  _globals['_BUNDLE_DATA']._serialized_end=730
-  _globals['_OCCURRENCE']._serialized_start=753
-  _globals['_OCCURRENCE']._serialized_end=1009
-  _globals['_OP']._serialized_start=1011
-  _globals['_OP']._serialized_end=1083
-  _globals['_VALUE']._serialized_start=1086
-  _globals['_VALUE']._serialized_end=1313
-  _globals['_VALUE_KIND']._serialized_start=1233
-  _globals['_VALUE_KIND']._serialized_end=1313
-  _globals['_MODEL']._serialized_start=1315
-  _globals['_MODEL']._serialized_end=1403
-  _globals['_FAILURE']._serialized_start=1405
-  _globals['_FAILURE']._serialized_end=1444
+  _globals['_BUNDLE']._serialized_end=794
+  _globals['_BUNDLE_DATA']._serialized_start=710
+  _globals['_BUNDLE_DATA']._serialized_end=757
+  _globals['_OCCURRENCE']._serialized_start=797
+  _globals['_OCCURRENCE']._serialized_end=1053
+  _globals['_OP']._serialized_start=1055
+  _globals['_OP']._serialized_end=1127
+  _globals['_VALUE']._serialized_start=1130
+  _globals['_VALUE']._serialized_end=1357
+  _globals['_VALUE_KIND']._serialized_start=1277
+  _globals['_VALUE_KIND']._serialized_end=1357
+  _globals['_MODEL']._serialized_start=1359
+  _globals['_MODEL']._serialized_end=1447
+  _globals['_FAILURE']._serialized_start=1449
+  _globals['_FAILURE']._serialized_end=1488
 # @@protoc_insertion_point(module_scope)

@@ -46,6 +46,10 @@ _VERSION = 1
 _Line = TypeVar("_Line", "report_pb2.Result", "report_pb2.Report")
 
 
+def is_report_folder(folder: Path) -> bool:
+    return (folder / REPORT).is_file()
+
+
 def read_report(path: Path) -> "report_pb2.Report":
     """Read a report, given its folder or its report.json."""
     from . import report_pb2

@@ -19,7 +19,7 @@ LAYERS = [
     ["program"],
     ["matching"],
     ["evaluator"],
-    ["execution"],
+    ["execution", "generating"],
     ["checking"],
     ["run"],
     ["", "__main__", "api", "cli", "testing"],

@@ -10,8 +10,7 @@ from stablehlo_translate import (
     MarginOptions,
     hookimpl,
 )
-
-from .inputs import is_report_folder
+from stablehlo_translate.schemas.report import is_report_folder
 
 __all__: list[str] = []
 

@@ -1,17 +1,11 @@
 """Tells reports from programs."""
 
 import re
-from pathlib import Path
 
 from stablehlo_translate import Source
+from stablehlo_translate.schemas.report import is_report_folder
 
 _JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
-
-
-def is_report_folder(folder: Path) -> bool:
-    from stablehlo_translate.schemas.report import REPORT
-
-    return (folder / REPORT).is_file()
 
 
 def is_report(source: Source) -> bool:

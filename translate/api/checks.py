@@ -61,7 +61,7 @@ def check_ops(
     file. With `output`, the report's folder is kept, with its page and a reproducer of each failure.
     """
     tensors = {"inputs": inputs, "weights": weights}
-    return _check("check-ops", programs, tensors, backend, output, registry, options)
+    return run_check("check-ops", programs, tensors, backend, output, registry, options)
 
 
 def check_model(
@@ -83,10 +83,10 @@ def check_model(
     Failures and `output` are treated as in `check_ops`.
     """
     tensors = {"inputs": inputs, "weights": weights, "expected": expected}
-    return _check("check-model", program, tensors, backend, output, registry, options)
+    return run_check("check-model", program, tensors, backend, output, registry, options)
 
 
-def _check(
+def run_check(
     translation: str,
     programs: "Loadable | list[Loadable]",
     tensors: Mapping[str, "Tensors | None"],

@@ -95,6 +95,13 @@ class EdgeCaseOptions:
         return list(EDGE_CASES) if "all" in named else list(dict.fromkeys(named))
 
 
+@dataclass(frozen=True)
+class SuiteOptions:
+    """The option that says how much of the conformance suite is run."""
+
+    thorough: bool = option(False, "vary the attributes in more types and shapes, each with all edge cases")
+
+
 BACKEND_OPTIONS = (BackendOptions, ToleranceOptions, BackendSettings, InputOptions, Workers)
 CHECK_OPTIONS = (*BACKEND_OPTIONS, CheckOptions, EdgeCaseOptions, BaselineOptions)
 """The option groups that `checking.check_programs` reads."""

@@ -111,7 +111,7 @@ class Division:
             module = self._op_module(piece) if self.by == "op" else self._layer_module(piece)
             verify(module, f"'{self.op_name(piece)}' cannot stand alone")
             bundle = self._bundles[key] = Bundle(
-                bundle_id(self.op_name(piece), module), module, _facts(module)
+                bundle_id(self.op_name(piece), module), module, facts_of(module)
             )
         return bundle
 
@@ -306,7 +306,7 @@ def _entries(module: ir.Module, entry: str | None) -> list[ir.Operation]:
     return [function for function in functions.values() if is_public(function)] or list(functions.values())
 
 
-def _facts(module: ir.Module) -> dict[str, Any]:
+def facts_of(module: ir.Module) -> dict[str, Any]:
     ops = walk(module.operation)
     signature = signature_of(entry_function(module))
     targets = (string_attribute(op, "call_target_name") for op in ops if op.name.endswith(".custom_call"))

@@ -10,20 +10,25 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..api import Loadable, check_ops, translate
+from ..api import Loadable, translate
 from ..api.arguments import BackendLike, as_files
+from ..api.checks import run_check
 from ..core.options import flags_of
 from ..core.registry import Registry
-from ..core.shared_options import InputOptions
+from ..core.report_options import SuiteOptions
+from ..core.shared_options import InputOptions, OpFilters
+from ..run.plan import Plan
 
 if TYPE_CHECKING:
     import pytest
 
     from stablehlo_translate.schemas import bundle_pb2, report_pb2
 
+_OF_SUITE = {"op", "location", "thorough"}
+
 
 def op_tests(
-    programs: "Loadable | list[Loadable]",
+    programs: "Loadable | list[Loadable] | None" = None,
     /,
     *,
     backend: BackendLike | None = None,
@@ -36,6 +41,8 @@ def op_tests(
     Each test is named after its bundle, as in `test_op[gather-1f3c5a7e90]`. `xfail` lists the ids or op
     names, with `*` as a wildcard, that are known to fail. The first test that runs checks all the selected
     ops in one go, also under xdist, and the others read its report. A polymorphic model needs `shapes`.
+
+    With no programs, the tests are the cases of the conformance suite, and the keywords are its flags.
     """
     import pytest
 
@@ -59,7 +66,10 @@ def op_tests(
         with folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.with_suffix(".done").exists():
-                check_ops(programs, backend=backend, registry=registry, output=folder, id=ids, **options)
+                kind, given = ("conformance", []) if programs is None else ("check-ops", programs)
+                tensors = {name: options.get(name) for name in ("inputs", "weights")}
+                flags = {name: value for name, value in options.items() if name not in tensors}
+                run_check(kind, given, tensors, backend, folder, registry, flags | {"id": ids})
                 folder.with_suffix(".done").touch()
         return {result.id: result for result in read_report(folder).results}
 
@@ -80,11 +90,18 @@ def op_tests(
 
 
 def _bundles(
-    programs: "Loadable | list[Loadable]", registry: Registry, options: dict[str, Any]
+    programs: "Loadable | list[Loadable] | None", registry: Registry, options: dict[str, Any]
 ) -> list["bundle_pb2.Bundle"]:
     """List the programs' bundles without running the model, so that collecting the tests is quick."""
     from stablehlo_translate.schemas.bundle_set import is_bundle_set, read_bundles
 
+    if programs is None:
+        from ..checking.bundles.conformance import suite_entries
+
+        chosen = Plan(
+            registry, ["conformance"], {name: options[name] for name in _OF_SUITE & options.keys()}
+        ).options
+        return suite_entries(registry, chosen(OpFilters), thorough=chosen(SuiteOptions).thorough)
     if isinstance(programs, str | os.PathLike) and os.path.isdir(programs) and is_bundle_set(Path(programs)):
         return list(read_bundles(Path(programs)))
     of_readers = (group for reader in registry.readers for group in reader.options)

@@ -192,7 +192,11 @@ class CaseMaker:
     def _further(self, probes: Probes, stored: Stored) -> Iterator[tuple[Arrays, str]]:
         yield from ((arrays, "") for arrays in probes.sharper(self._trials.dot_precision))
         for edge_case in dict.fromkeys(
-            [*self._call.options(EdgeCaseOptions).classes, *stored.entry.failed_edge_cases]
+            [
+                *self._call.options(EdgeCaseOptions).classes,
+                *stored.edge_cases,
+                *stored.entry.failed_edge_cases,
+            ]
         ):
             yield from ((arrays, edge_case) for arrays in probes.edge_cases(edge_case))
 

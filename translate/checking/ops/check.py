@@ -17,6 +17,7 @@ from ...program.selection import is_selecting
 from ...reports import Baseline, as_text, has_failed
 from ...reports.functions import add_functions
 from ...reports.ops.known_failures import mark_known, read_known_failures
+from ...reports.ops.page import OF_MODELS, Presentation
 from ...reports.ops.summary import summary
 from ..backend import BackendUnderTest
 from ..bundles.samples import Occurrences
@@ -40,7 +41,7 @@ def check_inputs(call: FolderCall) -> None:
     check_bundles(call, partial(gather_bundles, call))
 
 
-def check_bundles(call: FolderCall, gather: Gather) -> None:
+def check_bundles(call: FolderCall, gather: Gather, shown: Presentation = OF_MODELS) -> None:
     options, trials, flags = call.options(CheckOptions), BackendUnderTest(call), deciding_flags(call)
     if options.keep_optimized and trials.last_phase != "compile":
         raise UsageError("--keep-optimized needs --compile-only")
@@ -51,6 +52,7 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
     earlier = EarlierResults(call.output, kind, flags, resume=options.resume)
     # With a filter, the point is to run those again; the rest of an earlier report stays.
     is_rerun = bool(call.options(IdOptions).id) or is_selecting(call.options)
+    noun = shown.noun.split()[-1]
     with trials, OtherSources(call) as sources:
         results, failures, notes = _check(
             call,
@@ -59,6 +61,7 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
             gather,
             earlier,
             earlier.interrupted if is_rerun else earlier.finished | earlier.interrupted,
+            noun,
         )
     is_in_place = any(
         source.path and source.path.resolve() == call.output.resolve() for source in call.sources
@@ -75,19 +78,19 @@ def check_bundles(call: FolderCall, gather: Gather) -> None:
     add_functions(report, ((result.op_name, result.element_type, result.max_ulps) for result in functions))
     fixed = mark_known(report.results, known)
     baseline.compare(report)
-    write_folder(call, report, failures)
-    call.print(as_text(summary(report, fixed, call.output)))
+    write_folder(call, report, failures, shown)
+    call.print(as_text(summary(report, fixed, call.output, shown.noun, shown.coverage(report))))
     if options.keep_optimized and not any(result.optimized_file for result in report.results):
         call.report(f"'{trials.name}' gave no optimized program", "warning")
     if trials.last_phase != "compare":
         call.report("no numbers were compared: an op passes if the backend reports no error")
     else:
         note_own_reference(call, report)
-    refuse_all_skipped(call, report.results, "op")
+    refuse_all_skipped(call, report.results, noun)
     baseline.conclude(report)
     new = sum(has_failed(result) and not result.known_failure for result in report.results)
     if new and not baseline:
-        call.report(f"{new} op(s) failed" + (" that are not known failures" if known else ""), "error")
+        call.report(f"{new} {noun}(s) failed" + (" that are not known failures" if known else ""), "error")
 
 
 def _check(
@@ -97,6 +100,7 @@ def _check(
     gather: Gather,
     earlier: EarlierResults,
     candidates: Results,
+    noun: str,
 ) -> tuple[Results, dict[str, Stored], list[str]]:
     """Returns each bundle's result, each failing one with its data, and the reference's notes."""
     bundles, reference = gather(
@@ -112,10 +116,10 @@ def _check(
                     call, maker, stored, results[id_], was_finished=id_ not in earlier.interrupted
                 )
     if call.options(CheckOptions).resume:
-        call.report(f"resuming: {len(results)} of {len(bundles)} op(s) are done")
+        call.report(f"resuming: {len(results)} of {len(bundles)} {noun}(s) are done")
     pending = [stored for stored in bundles if stored.entry.id not in results]
     done = run_ops(pending, maker, trials, keeps_optimized=call.options(CheckOptions).keep_optimized)
-    for made, as_run in call.progress(done, len(pending), "op"):
+    for made, as_run in call.progress(done, len(pending), noun):
         id_, (runs, confirmed_by) = made.stored.entry.id, reviewed(made, as_run, maker, sources)
         result = results[id_] = conclude(made, runs)
         result.confirmed_by = confirmed_by if result.status == report_pb2.MISMATCH else ""

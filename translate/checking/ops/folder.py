@@ -13,13 +13,15 @@ from ...reports import has_failed, status_of
 from ...reports.heading import rerun_command
 from ...reports.junit import junit_xml
 from ...reports.ops.known_failures import entries_for
-from ...reports.ops.page import report_page
+from ...reports.ops.page import Presentation
 from ..bundles.stored import Stored, open_bundle
 
 _LONGEST_MODULE_SHOWN = 20_000
 
 
-def write_folder(call: FolderCall, report: report_pb2.Report, bundles: Mapping[str, Stored]) -> None:
+def write_folder(
+    call: FolderCall, report: report_pb2.Report, bundles: Mapping[str, Stored], shown: Presentation
+) -> None:
     failed = [result for result in report.results if has_failed(result)]
 
     def reproduce(id_: str) -> str:
@@ -38,7 +40,7 @@ def write_folder(call: FolderCall, report: report_pb2.Report, bundles: Mapping[s
                 shutil.copyfile(source, folder / result.optimized_file)
         modules = {result.id: _module_text(call, bundles[result.id]) for result in failed}
         write_report(folder, report, (bundles[result.id].entry for result in failed))
-        (folder / PAGE).write_text(report_page(report, modules, reproduce), encoding="utf-8")
+        (folder / PAGE).write_text(shown.page(report, modules, reproduce), encoding="utf-8")
         (folder / JUNIT).write_bytes(junit_xml(report))
         (folder / FAILURES).write_text(
             "".join(f"{entry}  # {status_of(result)}\n" for result in failed for entry in entries_for(result))

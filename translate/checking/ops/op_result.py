@@ -80,7 +80,7 @@ def describe(result: report_pb2.Result, stored: Stored) -> None:
     They may have changed since a resumed result was found.
     """
     entry = stored.entry
-    result.element_type = _element_type(entry)
+    result.element_type = entry.element_type or _element_type(entry)
     result.custom_call_targets[:] = entry.custom_call_targets
     has_run = result.phase in ("run", "compare")
     if has_run and not result.runs:

@@ -2,28 +2,60 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from stablehlo_translate.schemas import report_pb2
 
 from ..heading import is_own_reference
 from ..pages import render
 from ..results import has_failed
-from .summary import by_memory, count_runs, count_statuses, group_failures, memory_in_words, where_it_failed
+from .summary import (
+    by_memory,
+    count_runs,
+    count_statuses,
+    coverage_of_models,
+    group_failures,
+    memory_in_words,
+    where_it_failed,
+)
 
 
-def report_page(
+class Presentation(NamedTuple):
+    """How a report on many bundles is worded."""
+
+    noun: str
+    """What a bundle is called."""
+    page: Callable[[report_pb2.Report, Mapping[str, str], Callable[[str], str]], str]
+    """It also takes the text of each failure's module, and a function that gives a failure's command."""
+    coverage: Callable[[report_pb2.Report], str]
+    """The summary's line on what was run."""
+
+
+def shared_values(
     report: report_pb2.Report, modules: Mapping[str, str], reproduce: Callable[[str], str]
-) -> str:
-    """Render the page. `modules` has the text of each failure's module, and `reproduce` gives its command."""
+) -> dict[str, Any]:
+    """What `notices.html` and `failures.html` need."""
+    return {
+        "report": report,
+        "is_own_reference": is_own_reference(report),
+        "groups": group_failures(report.results),
+        "skipped": [result for result in report.results if result.status == report_pb2.SKIPPED],
+        "weak": [result for result in report.results if result.weakness],
+        "modules": modules,
+        "reproduce": reproduce,
+        "where_it_failed": where_it_failed,
+        "not_run": report_pb2.NOT_RUN,
+    }
+
+
+def _page(report: report_pb2.Report, modules: Mapping[str, str], reproduce: Callable[[str], str]) -> str:
     cells: dict[str, dict[str, list[report_pb2.Result]]] = defaultdict(lambda: defaultdict(list))
     for result in report.results:
         cells[_title(result)][result.element_type].append(result)
     return render(
         str(__package__),
         "report.html",
-        is_own_reference=is_own_reference(report),
-        report=report,
+        **shared_values(report, modules, reproduce),
         counts=count_statuses(report.results),
         models=sorted({place.model for result in report.results for place in result.occurrences}),
         types=sorted({result.element_type for result in report.results}),
@@ -31,16 +63,9 @@ def report_page(
             name: {type_: _cell(of_type) for type_, of_type in row.items()}
             for name, row in sorted(cells.items())
         },
-        groups=group_failures(report.results),
-        skipped=[result for result in report.results if result.status == report_pb2.SKIPPED],
-        modules=modules,
-        reproduce=reproduce,
         memory=[(result, memory_in_words(result)) for result in by_memory(report)],
         title=_title,
-        where_it_failed=where_it_failed,
-        not_run=report_pb2.NOT_RUN,
         count_runs=count_runs,
-        weak=[result for result in report.results if result.weakness],
         passed=sorted(
             (result for result in report.results if result.status == report_pb2.PASSED), key=_title
         ),
@@ -63,3 +88,6 @@ def _cell(results: list[report_pb2.Result]) -> dict[str, Any]:
         "tried": passed + len(failed),
         "link": failed[0].id if failed else "",
     }
+
+
+OF_MODELS = Presentation("distinct op", _page, coverage_of_models)

@@ -105,12 +105,22 @@ def _without_particulars(headline: str) -> str:
     return re.sub(r"tensor<\S*>|(?<![\w/])/\S+|\b0x[0-9a-f]+|\b\d+(?:\.\d+)*\b", "…", headline)
 
 
-def summary(report: report_pb2.Report, fixed: list[str], folder: Path) -> str:
+def coverage_of_models(report: report_pb2.Report) -> str:
+    ran, total = count_runs(report.results)
+    classes = "all" if len(report.edge_cases) == len(EDGE_CASES) else ", ".join(report.edge_cases)
+    probed = sum(any(run.edge_case for run in result.runs) for result in report.results)
+    edges = (
+        f"edge cases: {classes}, on the {probed:,} op(s) that they suit"
+        if classes
+        else "no edge cases (--edge-cases adds them)"
+    )
+    return f"ran {ran:,} of {total:,} occurrence(s) on their values in a run of the model; {edges}"
+
+
+def summary(report: report_pb2.Report, fixed: list[str], folder: Path, noun: str, coverage: str) -> str:
     counts = (f"{count} {status}" for status, count in count_statuses(report.results).items())
     known = sum(result.known_failure for result in report.results)
-    lines = [
-        f"{len(report.results)} distinct op(s): {', '.join(counts)}" + (f" ({known} known)" if known else "")
-    ]
+    lines = [f"{len(report.results)} {noun}(s): {', '.join(counts)}" + (f" ({known} known)" if known else "")]
     groups = group_failures(result for result in report.results if not result.known_failure)
     for group in groups[:_GROUPS_SHOWN]:
         more = f" and {len(group.results) - 1} more" if group.results[1:] else ""
@@ -134,15 +144,7 @@ def summary(report: report_pb2.Report, fixed: list[str], folder: Path) -> str:
         which = f"the largest of {len(measured):,}, {measured[0].id}" if measured[1:] else measured[0].id
         lines.append(f"the compiler's memory figures for {which}: {memory_in_words(measured[0])}")
     if report.last_phase != "compile":
-        ran, total = count_runs(report.results)
-        classes = "all" if len(report.edge_cases) == len(EDGE_CASES) else ", ".join(report.edge_cases)
-        probed = sum(any(run.edge_case for run in result.runs) for result in report.results)
-        edges = (
-            f"edge cases: {classes}, on the {probed:,} op(s) that they suit"
-            if classes
-            else "no edge cases (--edge-cases adds them)"
-        )
-        lines.append(f"ran {ran:,} of {total:,} occurrence(s) on their values in a run of the model; {edges}")
+        lines.append(coverage)
     lines += functions_in_words(report)
     if fixed:
         lines.append(f"now fixed, so no longer known failures: {', '.join(fixed)}")

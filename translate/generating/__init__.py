@@ -1,0 +1,1 @@
+"""Makes valid programs with no model. The checks that exist then judge them."""
