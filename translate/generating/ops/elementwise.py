@@ -102,7 +102,7 @@ def convert(writer: Writer, x: Value, to: str) -> Value:
     "bitcast_convert",
     REAL,
     ((5, 4), (), (0, 4), (1, 1), (67, 2), (33, 130)),
-    to=("unsigned", "signed", "float", "narrower", "wider"),
+    to=("integer", "float", "narrower", "wider"),
     in_each_type=["to"],
 )
 def bitcast_convert(writer: Writer, x: Value, to: str) -> Value:
@@ -113,8 +113,10 @@ def bitcast_convert(writer: Writer, x: Value, to: str) -> Value:
     elif to == "narrower":
         shape, bits = [*shape, 2], bits // 2
     floats = {4: "f4E2M1FN", 6: "f6E2M3FN", 8: "f8E4M3FN"}
-    name = {"signed": f"i{bits}", "float": floats.get(bits, f"f{bits}")}.get(to, f"ui{bits}")
-    require(name in REAL and name != element_of(x))
+    names = [f"ui{bits}", f"i{bits}", floats.get(bits, f"f{bits}"), f"f{bits}E3M2FN"]
+    others = [name for name in names[2 * (to == "float") :] if name in REAL and name != element_of(x)]
+    require(others)
+    name = others[0]
     return writer.op("bitcast_convert", x, type_=tensor(shape, name))
 
 
