@@ -19,7 +19,7 @@ class Manifest(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., bundles: _Optional[_Iterable[_Union[Bundle, _Mapping]]] = ..., models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ...) -> None: ...
 
 class Bundle(_message.Message):
-    __slots__ = ("id", "op_name", "occurrences", "module_file", "argument_types", "result_types", "has_side_effects", "custom_call_targets", "has_collectives", "devices", "data", "data_note", "data_occurrence", "edge_case", "failed_edge_cases", "element_type")
+    __slots__ = ("id", "op_name", "occurrences", "module_file", "argument_types", "result_types", "has_side_effects", "custom_call_targets", "has_collectives", "devices", "data", "data_note", "data_occurrence", "edge_case", "failed_edge_cases", "element_type", "edge_cases")
     class Data(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         NONE: _ClassVar[Bundle.Data]
@@ -44,6 +44,7 @@ class Bundle(_message.Message):
     EDGE_CASE_FIELD_NUMBER: _ClassVar[int]
     FAILED_EDGE_CASES_FIELD_NUMBER: _ClassVar[int]
     ELEMENT_TYPE_FIELD_NUMBER: _ClassVar[int]
+    EDGE_CASES_FIELD_NUMBER: _ClassVar[int]
     id: str
     op_name: str
     occurrences: _containers.RepeatedCompositeFieldContainer[Occurrence]
@@ -60,7 +61,8 @@ class Bundle(_message.Message):
     edge_case: str
     failed_edge_cases: _containers.RepeatedScalarFieldContainer[str]
     element_type: str
-    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., module_file: _Optional[str] = ..., argument_types: _Optional[_Iterable[str]] = ..., result_types: _Optional[_Iterable[str]] = ..., has_side_effects: bool = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., has_collectives: bool = ..., devices: _Optional[int] = ..., data: _Optional[_Union[Bundle.Data, str]] = ..., data_note: _Optional[str] = ..., data_occurrence: _Optional[int] = ..., edge_case: _Optional[str] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., element_type: _Optional[str] = ...) -> None: ...
+    edge_cases: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., module_file: _Optional[str] = ..., argument_types: _Optional[_Iterable[str]] = ..., result_types: _Optional[_Iterable[str]] = ..., has_side_effects: bool = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., has_collectives: bool = ..., devices: _Optional[int] = ..., data: _Optional[_Union[Bundle.Data, str]] = ..., data_note: _Optional[str] = ..., data_occurrence: _Optional[int] = ..., edge_case: _Optional[str] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., element_type: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Occurrence(_message.Message):
     __slots__ = ("model", "function", "op_id", "location", "index", "arguments", "results", "parent", "calls", "ops")

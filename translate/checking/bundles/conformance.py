@@ -63,7 +63,8 @@ def _written(call: FolderCall, with_data: bool) -> Iterator[Stored]:
             dtype = dtype_of(tensor([], case.element_type))
             save_tensors(folder / INPUTS, "arg", sweep_inputs(case.form.op, dtype, *case.shape))
             entry.edge_case, samples = "extreme", [Sample(folder / INPUTS, None)]
-        yield Stored(entry, folder, samples, True, _edge_cases(case, thorough))
+        entry.edge_cases.extend(_edge_cases(case, thorough))
+        yield Stored(entry, folder, samples, True)
 
 
 def _edge_cases(case: SuiteCase, thorough: bool) -> tuple[str, ...]:

@@ -34,8 +34,6 @@ class Stored(NamedTuple):
     samples: Sequence[Sample] = ()
     is_fresh: bool = False
     """Whether this run made it from a model."""
-    edge_cases: Sequence[str] = ()
-    """The classes that it is run on, besides those that the flags ask for."""
 
     @property
     def module(self) -> Path:

@@ -194,7 +194,7 @@ class CaseMaker:
         for edge_case in dict.fromkeys(
             [
                 *self._call.options(EdgeCaseOptions).classes,
-                *stored.edge_cases,
+                *stored.entry.edge_cases,
                 *stored.entry.failed_edge_cases,
             ]
         ):

@@ -1,6 +1,6 @@
 """The valid forms of each op of the spec, a file for each family."""
 
-from . import (
+from . import (  # noqa: F401
     collectives,
     contractions,
     control_flow,
@@ -10,18 +10,6 @@ from . import (
     movement,
     reductions,
 )
-
-__all__ = [
-    "LEFT_OUT",
-    "collectives",
-    "contractions",
-    "control_flow",
-    "elementwise",
-    "indexing",
-    "linear_algebra",
-    "movement",
-    "reductions",
-]
 
 LEFT_OUT = {
     "the spec leaves their results to each backend": "custom_call rng rng_bit_generator",
