@@ -62,11 +62,14 @@ def read_report(path: Path) -> "report_pb2.Report":
     return report
 
 
-def write_report(folder: Path, report: "report_pb2.Report", failed: "Iterable[bundle_pb2.Bundle]") -> None:
-    """Write report.json, and a manifest that makes the folder a bundle set of the `failed` bundles."""
+def write_report(
+    folder: Path, report: "report_pb2.Report", failed: "Iterable[bundle_pb2.Bundle] | None"
+) -> None:
+    """Write report.json, and a manifest that makes the folder a bundle set of the `failed`, unless None."""
     fields = as_fields(report) | {"format_version": _VERSION}
     (folder / REPORT).write_text(json.dumps(fields, indent=2) + "\n")
-    write_manifest(folder, map(as_fields, failed))
+    if failed is not None:
+        write_manifest(folder, map(as_fields, failed))
 
 
 def comparison_json(comparison: "report_pb2.Comparison") -> str:

@@ -28,7 +28,7 @@ SKIPPED: Status
 NOT_RUN: Status
 
 class Report(_message.Message):
-    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "reference_notes", "functions", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined", "confirmed_by", "is_disputed", "steps_in_a_row", "culprit_edge_case", "culprit_passes", "culprit_passes_only_together", "passes_tried", "culprit_is_loop_itself", "before", "after", "devices")
+    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "reference_notes", "functions", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined", "confirmed_by", "is_disputed", "steps_in_a_row", "culprit_edge_case", "culprit_passes", "culprit_passes_only_together", "passes_tried", "culprit_is_loop_itself", "before", "after", "devices", "fuzzing")
     class VersionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +76,7 @@ class Report(_message.Message):
     BEFORE_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
+    FUZZING_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     kind: str
     results: _containers.RepeatedCompositeFieldContainer[Result]
@@ -116,7 +117,34 @@ class Report(_message.Message):
     before: str
     after: str
     devices: int
-    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., reference_notes: _Optional[_Iterable[str]] = ..., functions: _Optional[_Iterable[_Union[FunctionError, _Mapping]]] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ..., confirmed_by: _Optional[str] = ..., is_disputed: bool = ..., steps_in_a_row: _Optional[_Union[Status, str]] = ..., culprit_edge_case: _Optional[str] = ..., culprit_passes: _Optional[_Iterable[str]] = ..., culprit_passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., culprit_is_loop_itself: bool = ..., before: _Optional[str] = ..., after: _Optional[str] = ..., devices: _Optional[int] = ...) -> None: ...
+    fuzzing: Fuzzing
+    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., reference_notes: _Optional[_Iterable[str]] = ..., functions: _Optional[_Iterable[_Union[FunctionError, _Mapping]]] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ..., confirmed_by: _Optional[str] = ..., is_disputed: bool = ..., steps_in_a_row: _Optional[_Union[Status, str]] = ..., culprit_edge_case: _Optional[str] = ..., culprit_passes: _Optional[_Iterable[str]] = ..., culprit_passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., culprit_is_loop_itself: bool = ..., before: _Optional[str] = ..., after: _Optional[str] = ..., devices: _Optional[int] = ..., fuzzing: _Optional[_Union[Fuzzing, _Mapping]] = ...) -> None: ...
+
+class Fuzzing(_message.Message):
+    __slots__ = ("seed", "programs", "passed", "seconds", "dismissed", "unsupported", "models")
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    PROGRAMS_FIELD_NUMBER: _ClassVar[int]
+    PASSED_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DISMISSED_FIELD_NUMBER: _ClassVar[int]
+    UNSUPPORTED_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    seed: str
+    programs: int
+    passed: int
+    seconds: float
+    dismissed: int
+    unsupported: _containers.RepeatedCompositeFieldContainer[Unsupported]
+    models: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, seed: _Optional[str] = ..., programs: _Optional[int] = ..., passed: _Optional[int] = ..., seconds: _Optional[float] = ..., dismissed: _Optional[int] = ..., unsupported: _Optional[_Iterable[_Union[Unsupported, _Mapping]]] = ..., models: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Unsupported(_message.Message):
+    __slots__ = ("features", "message")
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    features: _containers.RepeatedScalarFieldContainer[str]
+    message: str
+    def __init__(self, features: _Optional[_Iterable[str]] = ..., message: _Optional[str] = ...) -> None: ...
 
 class FunctionError(_message.Message):
     __slots__ = ("op_name", "element_type", "max_ulps")
@@ -285,7 +313,7 @@ class TopChoices(_message.Message):
     def __init__(self, result: _Optional[int] = ..., rows: _Optional[int] = ..., agreeing: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "is_disputed", "compiler_memory", "optimized_file", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
+    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "is_disputed", "compiler_memory", "optimized_file", "passes", "passes_only_together", "passes_tried", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
     class CompilerMemoryEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -322,6 +350,9 @@ class Result(_message.Message):
     IS_DISPUTED_FIELD_NUMBER: _ClassVar[int]
     COMPILER_MEMORY_FIELD_NUMBER: _ClassVar[int]
     OPTIMIZED_FILE_FIELD_NUMBER: _ClassVar[int]
+    PASSES_FIELD_NUMBER: _ClassVar[int]
+    PASSES_ONLY_TOGETHER_FIELD_NUMBER: _ClassVar[int]
+    PASSES_TRIED_FIELD_NUMBER: _ClassVar[int]
     RUN_SECONDS_FIELD_NUMBER: _ClassVar[int]
     SPREAD_SECONDS_FIELD_NUMBER: _ClassVar[int]
     TIMED_RUNS_FIELD_NUMBER: _ClassVar[int]
@@ -366,6 +397,9 @@ class Result(_message.Message):
     is_disputed: bool
     compiler_memory: _containers.ScalarMap[str, float]
     optimized_file: str
+    passes: _containers.RepeatedScalarFieldContainer[str]
+    passes_only_together: bool
+    passes_tried: int
     run_seconds: float
     spread_seconds: float
     timed_runs: int
@@ -381,7 +415,7 @@ class Result(_message.Message):
     seconds_to_win: float
     sum_seconds: float
     signature: str
-    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., is_disputed: bool = ..., compiler_memory: _Optional[_Mapping[str, float]] = ..., optimized_file: _Optional[str] = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., is_disputed: bool = ..., compiler_memory: _Optional[_Mapping[str, float]] = ..., optimized_file: _Optional[str] = ..., passes: _Optional[_Iterable[str]] = ..., passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
     __slots__ = ("status", "occurrence", "edge_case", "iterations")

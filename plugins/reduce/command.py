@@ -1,18 +1,16 @@
 """The `--reduce` translation."""
 
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from stablehlo_translate import BackendOptions, EntryOptions, FolderCall, Program, TranslateError, UsageError
 from stablehlo_translate.checking.backend import BackendUnderTest
 from stablehlo_translate.checking.bundles.stored import open_bundle, stored_in
-from stablehlo_translate.checking.heading import deciding_flags, new_check_report
 from stablehlo_translate.checking.inputs.device_inputs import inputs_of_model
 from stablehlo_translate.checking.models.pieces import Finding, PieceChecker
 from stablehlo_translate.checking.models.reducer import Reducer, op_count
-from stablehlo_translate.checking.models.reproducers import write_reproducer
+from stablehlo_translate.checking.models.reproducers import command_to_fail, write_reduction
 from stablehlo_translate.execution.boundary import drop_debug_callbacks
 from stablehlo_translate.execution.devices import devices_with_own_values, stored_types
 from stablehlo_translate.execution.sources import OtherSources
@@ -22,11 +20,9 @@ from stablehlo_translate.program.graph import ProgramGraph
 from stablehlo_translate.program.pieces import origin_of
 from stablehlo_translate.reports import as_text
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT, is_bundle_set
-from stablehlo_translate.schemas.reduction import BUG_REPORT, REDUCTION_MARK, SCRIPT
+from stablehlo_translate.schemas.reduction import BUG_REPORT
 from stablehlo_translate.tensors import LazyTensor
 from stablehlo_translate.tensors.files.storage import open_exactly
-
-from .bug_report import bug_report, own_way_to_reproduce
 
 _MOST_LISTED = 20
 
@@ -82,11 +78,7 @@ def _reduce(
         raise TranslateError(
             f"the model does not fail on '{backend.name}', so there is nothing to reduce", hint=hint
         )
-    script, versions = own_way_to_reproduce(checker, finding), new_check_report(call, backend).versions
-    text = bug_report(
-        checker, finding, dict(sorted(versions.items())), reducer.passes, reducer.confirmed_by, script
-    )
-    _write(call, checker, finding, {BUG_REPORT: text} | ({SCRIPT: script} if script else {}))
+    _write(call, checker, finding, reducer)
     call.print(
         f"reduced {op_count(graph.body.ops)} ops to {op_count(piece.nodes)} that still give {verdict.status}:"
     )
@@ -100,22 +92,10 @@ def _reduce(
     if passes := as_text(str(reducer.passes)):
         call.print(passes)
     call.print(f"wrote {call.output / MODULE_TEXT}, and {call.output / BUG_REPORT} to paste into an issue")
-    call.print(as_text(f"to see it fail again: {_command(call, backend, str(call.output), 'report')}"))
+    call.print(as_text(f"to see it fail again: {command_to_fail(call, backend, str(call.output), 'report')}"))
 
 
-def _write(
-    call: FolderCall, checker: PieceChecker, finding: Finding, texts: Mapping[str, str] | None = None
-) -> None:
+def _write(call: FolderCall, checker: PieceChecker, finding: Finding, done: Reducer | None = None) -> None:
     """Write the smallest failure so far at once, so that an interrupted run leaves its best."""
-    first_line = as_text(finding.verdict.message).partition("\n")[0][:300]
-    command = as_text(_command(call, checker.backend, ".", "../report")).replace("\n", " ")
-    header = f"{REDUCTION_MARK}\n// {finding.verdict.status}: {first_line}\n// Run here: {command}\n"
     with call.new_folder() as folder:
-        write_reproducer(checker, finding, folder, header)
-        for name, text in (texts or {}).items():
-            (folder / name).write_text(text, encoding="utf-8")
-
-
-def _command(call: FolderCall, backend: BackendUnderTest, folder: str, output: str) -> str:
-    check = "--check-model" if backend.last_phase == "compare" else "--check-ops"
-    return shlex.join(["translate", check, "--by=model", folder, *deciding_flags(call), "-o", output])
+        write_reduction(call, checker, finding, folder, done)

@@ -38,13 +38,20 @@ class BackendUnderTest(TrialRunner):
     """The backend that the flags name. Use it in a `with` block."""
 
     def __init__(
-        self, call: ProgramsCall, *, is_serial: bool = False, options: BackendOptions | None = None
+        self,
+        call: ProgramsCall,
+        *,
+        is_serial: bool = False,
+        options: BackendOptions | None = None,
+        workers: Workers | None = None,
     ) -> None:
         if is_serial and call.options(Workers).scheduler:
             raise UsageError("each step follows from the last, so --scheduler does not apply")
         judge = partial(judge_stored, call.options(ToleranceOptions))
         backend = (options or call.options(BackendOptions), call.options(BackendSettings))
-        super().__init__(call, bundle_reader(call), is_serial=is_serial, backend=backend, judge=judge)
+        super().__init__(
+            call, bundle_reader(call), is_serial=is_serial, backend=backend, judge=judge, workers=workers
+        )
         self._function.why_copies_differ = _why_copies_differ
         self.chosen, self.compile_ahead = self._chosen, self._compile_ahead
         self._not_compiling: dict[bytes, Verdict] = {}

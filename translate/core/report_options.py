@@ -102,6 +102,17 @@ class SuiteOptions:
     thorough: bool = option(False, "vary the attributes in more types and shapes, each with all edge cases")
 
 
+@dataclass(frozen=True)
+class BudgetOptions:
+    """The option that says for how long the fuzzer runs."""
+
+    budget: float = option(600.0, "stop after about this long", metavar="SECONDS")
+
+    def __post_init__(self) -> None:
+        if not self.budget > 0:
+            raise UsageError(f"--budget must be above 0, not {self.budget:g}")
+
+
 BACKEND_OPTIONS = (BackendOptions, ToleranceOptions, BackendSettings, InputOptions, Workers)
 CHECK_OPTIONS = (*BACKEND_OPTIONS, CheckOptions, EdgeCaseOptions, BaselineOptions)
 """The option groups that `checking.check_programs` reads."""

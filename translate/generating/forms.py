@@ -1,5 +1,6 @@
 """How an op states its valid forms: the types and shapes that it takes, and the choices in its attributes."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -69,6 +70,17 @@ class Writer(Builder):
     def __init__(self, module: ir.Module, function: ir.Operation, name: str) -> None:
         super().__init__(body_of(function))
         self.module, self.name, self._body = module, name, body_of(function)
+
+    def fill(self, region: Builder, x: Value, number: int) -> Value:
+        """Write what a loop's body or a branch does to `x`. Regions with other numbers must differ.
+
+        It moves the elements along by `number` places. That shows which region ran, exactly and in any type.
+        """
+        if (count := math.prod(sizes_of(x))) < 2:
+            return x
+        flat, cut = region.reshape(x, [count]), number % count
+        parts = region.slice(flat, 0, cut, count), region.slice(flat, 0, 0, cut)
+        return region.reshape(region.op("concatenate", *parts, dimension=0), sizes_of(x))
 
     def operand(self, type_: ir.Type) -> Value:
         return self._body.add_argument(type_, ir.Location.unknown())

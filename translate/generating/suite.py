@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jaxlib.mlir import ir
@@ -46,8 +46,7 @@ class SuiteCase(NamedTuple):
 
 def suite(filters: OpFilters, *, thorough: bool) -> Iterator[tuple[SuiteCase, ir.Module]]:
     """The cases that `filters` keep, with their modules. Call it within a context that has StableHLO."""
-    known = [form for form in FORMS if ir.Context.current.is_registered_operation(f"stablehlo.{form.op}")]
-    for form in sorted(known, key=lambda form: form.op):
+    for form in sorted(known_forms(), key=lambda form: form.op):
         if not selects(OpFilters(op=filters.op), f"stablehlo.{form.op}", ()):
             continue
         for case in {case.id: case for case in _cases(form, thorough)}.values():
@@ -70,11 +69,18 @@ def why_no_case(filters: OpFilters) -> str:
     return f"no case of the suite matches the filters{near}"
 
 
-def module_of(case: SuiteCase) -> ir.Module | None:
+def known_forms() -> list[Form]:
+    """Those of the ops that this jaxlib has. Call it within a context that has StableHLO."""
+    return [form for form in FORMS if ir.Context.current.is_registered_operation(f"stablehlo.{form.op}")]
+
+
+def module_of(
+    case: SuiteCase, new_writer: Callable[[ir.Module, ir.Operation, str], Writer] = Writer
+) -> ir.Module | None:
     """None if the spec has no such op."""
     form, module = case.form, ir.Module.create()
     function = new_function(module, "main", [])
-    writer = Writer(module, function, form.op)
+    writer = new_writer(module, function, form.op)
     choices = {name: values[0] for name, values in form.choices.items()} | dict(case.chosen)
     try:
         results = form.write(writer, writer.operand(tensor(case.shape, case.element_type)), **choices)

@@ -28,7 +28,7 @@ def fill_report(
         report.culprit_parts.extend(culprit.parts)
         report.culprit_ops.extend(ops_of(culprit.finding.piece))
         report.culprit_passes.extend(map(as_text, culprit.passes.names))
-        report.culprit_passes_only_together, report.passes_tried = culprit.passes[1:]
+        report.culprit_passes_only_together, report.passes_tried = culprit.passes[1:3]
         report.culprit_is_loop_itself = blame.loop is not None
 
 

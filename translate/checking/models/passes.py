@@ -15,6 +15,8 @@ class Passes(NamedTuple):
     only_together: bool = False
     """Whether all of `names` must be off instead."""
     tried: int = 0
+    cure: Mapping[str, str] | None = None
+    """The backend's options that turn off enough of them."""
 
     def __str__(self) -> str:
         """A sentence for the user; empty if the backend offers no passes."""
@@ -36,23 +38,27 @@ def blame_passes(checker: PieceChecker, finding: Finding) -> Passes:
     switches = checker.backend.verdict(trial).passes or {}
     names = list(switches)
 
+    def without(chosen: Sequence[int]) -> dict[str, str]:
+        return _joined([switches[names[index]] for index in chosen])
+
     def cures(chosen: Sequence[int]) -> bool:
-        try:
-            options = _joined([switches[names[index]] for index in chosen])
-            # Twice, since a fault that leaves memory unwritten may hide by luck.
-            return all(
-                checker.check_piece(finding.piece, options).verdict.status == "PASSED" for _ in range(2)
-            )
-        except TranslateError:  # This release of the backend lacks the option.
-            return False
+        return is_cured(checker, finding, without(chosen))
 
     everything = tuple(range(len(names)))
-    if alone := [names[index] for index in everything if cures([index])]:
-        return Passes(alone, False, len(names))
+    if alone := [index for index in everything if cures([index])]:
+        return Passes([names[index] for index in alone], False, len(names), without(alone[:1]))
     if len(names) < 2 or not cures(everything):
         return Passes(tried=len(names))
     *_, fewest = [everything, *minimize(len(names), cures)]
-    return Passes([names[index] for index in fewest], True, len(names))
+    return Passes([names[index] for index in fewest], True, len(names), without(fewest))
+
+
+def is_cured(checker: PieceChecker, finding: Finding, options: Mapping[str, str]) -> bool:
+    try:
+        # Twice, since a fault that leaves memory unwritten may hide by luck.
+        return all(checker.check_piece(finding.piece, options).verdict.status == "PASSED" for _ in range(2))
+    except TranslateError:  # This release of the backend lacks the option.
+        return False
 
 
 def _joined(switches: Sequence[Mapping[str, str]]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Shrinks a program that a backend gets wrong, for as long as it fails in the same way."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -40,7 +41,11 @@ class Reducer:
         sources: OtherSources,
         keep: Callable[[PieceChecker, Finding], None],
         devices: int = 0,
+        *,
+        checker_type: type[PieceChecker] = PieceChecker,
+        is_quiet: bool = False,
     ) -> None:
+        self._checker_type, self._say = checker_type, (lambda _: None) if is_quiet else call.report
         self._call, self._backend, self._sources, self._keep = call, backend, sources, keep
         self.confirmed_by, self.passes, self._devices = "", Passes(), devices
         self.remaining: Sequence[Node] = ()
@@ -50,7 +55,13 @@ class Reducer:
     def reduce(
         self, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None
     ) -> tuple[PieceChecker, Finding]:
-        """The fewest ops that fail; or else a finding that blames no one."""
+        """The fewest ops that fail, made plain; or else a finding that blames no one."""
+        checker, finding = self.fewest_ops(graph, inputs)
+        return self.explained(checker, finding) if finding.verdict.failed else (checker, finding)
+
+    def fewest_ops(
+        self, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None
+    ) -> tuple[PieceChecker, Finding]:
         # A failure to compile needs no numbers, and so no run of the model.
         checker, finding = self._whole(graph, None)
         if (
@@ -82,24 +93,36 @@ class Reducer:
             self._keep(checker, finding := finding._replace(verdict=review.applied_to(finding.verdict)))
             return checker, finding
         self.confirmed_by = review.confirmed_by
-        checker, finding = self._simplified(checker, finding)
+        return checker, finding
+
+    def explained(
+        self, checker: PieceChecker, finding: Finding, deadline: float = math.inf
+    ) -> tuple[PieceChecker, Finding]:
+        """Simplify a failure until `deadline`, and find its passes."""
+        checker, finding = self._simplified(checker, finding, deadline)
         self.passes = blame_passes(checker, finding)
         return checker, finding
 
-    def _simplified(self, checker: PieceChecker, finding: Finding) -> tuple[PieceChecker, Finding]:
+    def _simplified(
+        self, checker: PieceChecker, finding: Finding, deadline: float
+    ) -> tuple[PieceChecker, Finding]:
         """The same ops on shorter axes and plainer values, if a second source bears that failure out too."""
         best = [(checker, finding)]
 
         def fails(module: ir.Module, arrays: Arrays | None) -> bool:
+            if time.monotonic() > deadline:
+                return False
             self._on_trial()
             inputs = None if arrays is None else list(map(LazyTensor.of, arrays))
-            other = PieceChecker(self._call, ProgramGraph.of(module), self._backend, inputs, self._devices)
+            other = self._checker_type(
+                self._call, ProgramGraph.of(module), self._backend, inputs, self._devices
+            )
             other.reference = checker.reference
             body = other.graph.body
             found = other.check_piece(piece := piece_of(other.graph, body.ops, body.arguments, body.returned))
             # Twice, since a fault that leaves memory unwritten may show only by luck.
-            is_alike = _fails_alike(found.verdict, finding.verdict)
-            if is_alike := is_alike and _fails_alike(other.check_piece(piece).verdict, finding.verdict):
+            is_alike = fails_alike(found.verdict, finding.verdict)
+            if is_alike := is_alike and fails_alike(other.check_piece(piece).verdict, finding.verdict):
                 best[0] = other, found
             return is_alike
 
@@ -122,14 +145,14 @@ class Reducer:
         """Keep a failure, unless it is in dispute. A large one is reviewed only once it has become small."""
         if (review := checker.review(finding, self._sources, only_quick=True)).is_dispute:
             return finding._replace(verdict=review.applied_to(finding.verdict))
-        self._call.report(as_text(note))
+        self._say(as_text(note))
         self._improved(checker, finding)
         return finding
 
     def _whole(
         self, graph: ProgramGraph, inputs: Sequence[LazyTensor] | None
     ) -> tuple[PieceChecker, Finding]:
-        checker = PieceChecker(self._call, graph, self._backend, inputs, self._devices)
+        checker = self._checker_type(self._call, graph, self._backend, inputs, self._devices)
         if inputs is not None:
             checker.record(graph.body.ops)
         return checker, checker.check(graph.body.ops, only_final=True)
@@ -137,7 +160,7 @@ class Reducer:
     def _shrink(self, checker: PieceChecker, finding: Finding) -> tuple[PieceChecker, Finding]:
         for finding in fewer_ops(checker, finding, self._on_trial):  # noqa: B020
             self._improved(checker, finding)
-            self._call.report(f"down to {self._size} op(s)")
+            self._say(f"down to {self._size} op(s)")
         inputs = list(map(LazyTensor.of, checker.inputs_of(finding.piece))) if checker.has_data else None
         for module in _opened(checker, finding.piece):
             self._on_trial()
@@ -145,7 +168,7 @@ class Reducer:
                 inner, opened = self._whole(graph, inputs)
                 if opened.verdict.status == finding.verdict.status:
                     self._improved(inner, opened)
-                    self._call.report(f"with a loop or a branch written out, there are {self._size} op(s)")
+                    self._say(f"with a loop or a branch written out, there are {self._size} op(s)")
                     return self._shrink(inner, opened)
         return checker, finding
 
@@ -156,9 +179,7 @@ class Reducer:
     def _on_trial(self) -> None:
         self._tried += 1
         if time.monotonic() - self._last_note > _SECONDS_BETWEEN_NOTES:
-            self._call.report(
-                f"tried {self._tried} smaller programs; the one that fails has {self._size} op(s)"
-            )
+            self._say(f"tried {self._tried} smaller programs; the one that fails has {self._size} op(s)")
             self._last_note = time.monotonic()
 
 
@@ -167,7 +188,7 @@ def op_count(nodes: Sequence[Node]) -> int:
     return sum(node.index >= 0 for node in with_regions(nodes))
 
 
-def _fails_alike(verdict: Verdict, first: Verdict) -> bool:
+def fails_alike(verdict: Verdict, first: Verdict) -> bool:
     """Other sizes may meet another limit of the backend's, so an error must keep its words."""
     if verdict.status != first.status or verdict.status == "MISMATCH":
         return verdict.status == first.status

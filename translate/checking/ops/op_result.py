@@ -5,8 +5,9 @@ import re
 from stablehlo_translate.schemas import bundle_pb2, report_pb2
 
 from ...reports import add_occurrence, as_text, has_failed
-from ...tensors import Comparison, merge_comparisons
+from ...tensors import merge_comparisons
 from ..bundles.stored import Stored
+from ..mismatches import mismatch_of
 from .cases import Cases
 from .runs import Runs
 
@@ -50,7 +51,7 @@ def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
         ),
         weakness=(comparison.excuse or made.weakness) if verdict.status == "PASSED" else "",
         tolerance=made.tolerance,
-        mismatch=_mismatch(comparison),
+        mismatch=mismatch_of(comparison),
         max_ulps=max((other.ulps for _, other in runs if other.ulps is not None), default=None),
     )
     for ran, other in runs:
@@ -99,21 +100,6 @@ def describe(result: report_pb2.Result, stored: Stored) -> None:
                 own.status = run.status
             if has_failed(run):
                 result.failed_occurrence = sample.occurrence
-
-
-def _mismatch(comparison: Comparison) -> report_pb2.Mismatch | None:
-    if (error_map := comparison.error_map) is None:
-        return None
-    worst = (
-        report_pb2.Element(
-            index=wrong.position, expected=wrong.expected, found=wrong.found, allowed_error=wrong.allowed
-        )
-        for wrong in comparison.worst
-    )
-    shares = (float(f"{share:.2g}") for share in error_map.shares)
-    return report_pb2.Mismatch(
-        result=comparison.result, shape=error_map.shape, worst=worst, shares=shares, columns=error_map.columns
-    )
 
 
 def _element_type(entry: bundle_pb2.Bundle) -> str:

@@ -141,6 +141,8 @@ class Spoiling:
 
     is_edge_case: bool
     """Whether we made the inputs. Then an overflow is open too, and they must keep each op's promises."""
+    wraps: bool = True
+    """Whether unsigned integers must wrap around."""
     first_open: str = ""
     """The name of the first op that had such a result."""
 
@@ -152,7 +154,7 @@ class Spoiling:
             return results
         if self.is_edge_case and _is_forbidden(op, subject, operands):
             raise UnfitInputsError(f"'{subject.op.name}' must not be given these values")
-        is_open = open_mask(op, operands, results[0], wraps=True) | _is_unordered(
+        is_open = open_mask(op, operands, results[0], wraps=self.wraps) | _is_unordered(
             op, subject, operands, results
         )
         if self.is_edge_case and _rounds(subject, op):

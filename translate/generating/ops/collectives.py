@@ -48,6 +48,7 @@ def device_id(writer: Writer, _: Value) -> Value:
 @form("all_gather", _TYPES, _SHAPES, groups=_GROUPS, axis=("last", "first"), global_ids=(False, True))
 def all_gather(writer: Writer, x: Value, groups: Groups, axis: str, global_ids: bool) -> Value:
     dimension = axis_of(x, axis)
+    require(sizes_of(x)[dimension])
     type_ = _resized(x, multiplied=(dimension, len(groups[0])))
     return writer.op(
         "all_gather", x, type_=type_, all_gather_dim=dimension, **_among(writer, groups, global_ids)

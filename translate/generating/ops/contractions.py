@@ -47,7 +47,7 @@ def dot_general(
     sizes = sizes_of(x)
     batch, summed = list("ab"[:batch_axes]), list("kl"[: contracted_axes if sizes else 0])
     require(len(batch + summed) <= len(sizes))
-    rows, columns = list("mnop"[: len(sizes) - len(batch + summed)]), list("xy"[:rhs_free_axes])
+    rows, columns = list("mnopqr"[: len(sizes) - len(batch + summed)]), list("xy"[:rhs_free_axes])
     left = {
         "batch first": batch + rows + summed,
         "contracted first": summed + batch + rows,
@@ -111,6 +111,7 @@ _IMAGES = ((2, 6, 8, 4), (3, 5), (1, 9, 3), (0, 5, 5, 2), (1, 3, 2, 1), (1, 5, 4
 def convolution(writer: Writer, x: Value, **chosen: Any) -> Value:
     chosen = {name: values[0] for name, values in _CONVOLUTION.items()} | chosen
     rank = len(sizes_of(x)) - 2
+    require(rank >= (writer.name == "dynamic_conv"))
     layouts = [_axes(chosen[f"{name}_layout"], rank) for name in ("input", "kernel", "output")]
     size = dict(zip(layouts[0], sizes_of(x), strict=True))
     groups = size["f"] if chosen["feature_groups"] == "depthwise" else chosen["feature_groups"]

@@ -1,6 +1,5 @@
 """Ops that run regions or functions, or that only pass values on."""
 
-import math
 from collections.abc import Sequence
 
 from jaxlib.mlir import ir
@@ -8,16 +7,7 @@ from jaxlib.mlir import ir
 from ...ir import Builder, Value, body_of, create, new_function, update_signature
 from ...ir.editing.building import as_tuple, leaves_of
 from ..element_types import ANY
-from ..forms import Writer, form, sizes_of, tensor
-
-
-def _rotated(builder: Builder, x: Value, steps: int) -> Value:
-    """The elements moved along by some places. That shows which region ran, exactly and in any type."""
-    if (count := math.prod(sizes_of(x))) < 2:
-        return x
-    flat, cut = builder.reshape(x, [count]), steps % count
-    parts = builder.slice(flat, 0, cut, count), builder.slice(flat, 0, 0, cut)
-    return builder.reshape(builder.op("concatenate", *parts, dimension=0), sizes_of(x))
+from ..forms import Writer, form, require, tensor
 
 
 @form("if", ANY, selector=("argument", True, False))
@@ -26,7 +16,7 @@ def branch(writer: Writer, x: Value, selector: str | int, branches: int = 2) -> 
     type_ = tensor([], "i1" if writer.name == "if" else "i32")
     chosen = writer.operand(type_) if isinstance(selector, str) else writer.full(selector, type_)
     regions = [
-        ((), lambda inner, steps=number + 1: [_rotated(inner, x, steps)]) for number in range(branches)
+        ((), lambda inner, steps=number + 1: [writer.fill(inner, x, steps)]) for number in range(branches)
     ]
     return writer.with_regions(writer.name, [chosen], [x.type], regions)
 
@@ -37,17 +27,35 @@ def branch(writer: Writer, x: Value, selector: str | int, branches: int = 2) -> 
     iterations=(3, 0, 1, 101),
     counter_type=("i32", "i64", "ui8", "f32"),
     counts_down=(False, True),
+    lowest=(0, 5),
+    stride=(1, 4),
+    test=("strict", "inclusive", "unequal"),
 )
-def while_(writer: Writer, x: Value, iterations: int, counter_type: str, counts_down: bool) -> list[Value]:
-    counter = tensor([], counter_type)
-    start, end = (iterations, 0) if counts_down else (0, iterations)
+def while_(
+    writer: Writer,
+    x: Value,
+    iterations: int,
+    counter_type: str,
+    counts_down: bool,
+    lowest: int,
+    stride: int,
+    test: str,
+) -> list[Value]:
+    counter, highest = tensor([], counter_type), lowest + iterations * stride
+    start, end = (highest, lowest) if counts_down else (lowest, highest)
+    if test == "inclusive":
+        end += 1 if counts_down else -1
+    require(counter_type != "ui8" or (end >= 0 and highest < 256))
+    direction = {"strict": ("LT", "GT"), "inclusive": ("LE", "GE"), "unequal": ("NE", "NE")}[test][
+        counts_down
+    ]
 
     def goes_on(inner: Builder, count: Value, _: Value) -> list[Value]:
-        return [inner.compare(count, "GT" if counts_down else "LT", inner.full(end, counter))]
+        return [inner.compare(count, direction, inner.full(end, counter))]
 
     def step(inner: Builder, count: Value, carried: Value) -> list[Value]:
-        following = inner.op("subtract" if counts_down else "add", count, inner.full(1, counter))
-        return [following, _rotated(inner, carried, 1)]
+        following = inner.op("subtract" if counts_down else "add", count, inner.full(stride, counter))
+        return [following, writer.fill(inner, carried, 1)]
 
     types = [counter, x.type]
     return writer.with_regions(
@@ -60,7 +68,7 @@ def composite(writer: Writer, x: Value, version: int, has_attributes: bool) -> V
     decomposition = new_function(writer.module, "rotate", [x.type])
     decomposition.attributes["sym_visibility"] = ir.StringAttr.get("private")
     body = body_of(decomposition)
-    create("func.return", [_rotated(Builder(body), body.arguments[0], 1)], at=body)
+    create("func.return", [writer.fill(Builder(body), body.arguments[0], 1)], at=body)
     update_signature(decomposition)
     attributes = {
         "name": ir.StringAttr.get("conformance.rotate"),

@@ -119,8 +119,8 @@ def scatter(
     writer: Writer, x: Value, combiner: str, unique: bool, inputs: int, widens: bool, **chosen: Any
 ) -> list[Value]:
     layout, element = _laid_out(writer, x, chosen), element_of(x, wider=widens)
-    # There must be room for updates that do not overlap.
-    require(tuple(sizes_of(x)) == _TABLES[0] or not (unique or combiner == "replace"))
+    # Updates that must not overlap need room, or else must fall wholly outside.
+    require(tuple(sizes_of(x)) == _TABLES[0] or chosen["collapses"] or not (unique or combiner == "replace"))
     operands = [x, *(writer.like(x) for _ in range(inputs - 1))]
     updates = [writer.like(x, layout.shape) for _ in operands]
     return writer.with_regions(

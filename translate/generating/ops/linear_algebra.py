@@ -12,8 +12,13 @@ _SOLVED = ("f32", "bf16", "f16", "f64", *COMPLEX)
 """In narrower floats no matrix is conditioned well enough for its results to tell anything."""
 
 
+def _is_square(x: Value) -> bool:
+    return len(sizes := sizes_of(x)) > 1 and sizes[-1] == sizes[-2]
+
+
 @form("cholesky", _SOLVED, _SQUARES, lower=(True, False), in_each_type=["lower"])
 def cholesky(writer: Writer, x: Value, lower: bool) -> Value:
+    require(_is_square(x))
     return writer.op("cholesky", x, lower=lower)
 
 
@@ -30,6 +35,7 @@ def cholesky(writer: Writer, x: Value, lower: bool) -> Value:
 def triangular_solve(
     writer: Writer, x: Value, left_side: bool, lower: bool, unit_diagonal: bool, transpose_a: str
 ) -> Value:
+    require(_is_square(x))
     *batch, size, _ = sizes_of(x)
     return writer.op(
         "triangular_solve",
@@ -53,6 +59,7 @@ def triangular_solve(
 @form("fft", ("f32", "f64"), _SIGNALS, kind=("RFFT",), axes=(1, 2, 3))
 def fft(writer: Writer, x: Value, kind: str, axes: int) -> Value:
     lengths = sizes_of(x)[-axes:]
+    require(lengths)
     if kind.endswith("IRFFT"):
         lengths[-1] = 2 * (lengths[-1] - 1) + kind.startswith("odd")
     require(len(lengths) == axes and all(lengths))

@@ -156,7 +156,7 @@ def select_and_scatter(writer: Writer, x: Value, select: str, combiner: str, **c
 def sort(
     writer: Writer, x: Value, axis: str, direction: str, stable: bool, carried: int, total_order: bool
 ) -> list[Value]:
-    require(element_of(x) in FLOAT or not total_order)
+    require(sizes_of(x) and (element_of(x) in FLOAT or not total_order))
     operands = [x, *(writer.operand(tensor(sizes_of(x), name)) for name in ("i32", "f32")[:carried])]
     attributes = {"comparison_direction": enum("comparison_direction", direction)}
     attributes |= {"compare_type": enum("comparison_type", "TOTALORDER")} if total_order else {}

@@ -74,11 +74,13 @@ def group_failures(results: Iterable[report_pb2.Result]) -> list[FailureGroup]:
     """Group the failures by their error. The groups that block the most models come first."""
     grouped: dict[tuple[str, str], list[report_pb2.Result]] = defaultdict(list)
     for result in filter(has_failed, results):
-        grouped[status_of(result), _without_particulars(_headline(result))].append(result)
+        grouped[status_of(result), _without_particulars(error_line(result))].append(result)
     groups = [
         FailureGroup(
             status,
-            (_headline(members[0]) if len(set(map(_headline, members))) == 1 else shared)[:_LONGEST_HEADLINE],
+            (error_line(members[0]) if len(set(map(error_line, members))) == 1 else shared)[
+                :_LONGEST_HEADLINE
+            ],
             members,
             sorted({place.model for result in members for place in result.occurrences}),
         )
@@ -87,7 +89,7 @@ def group_failures(results: Iterable[report_pb2.Result]) -> list[FailureGroup]:
     return sorted(groups, key=lambda group: (-len(group.models), -len(group.results), group.headline))
 
 
-def _headline(result: report_pb2.Result) -> str:
+def error_line(result: report_pb2.Result) -> str:
     """The error in one line."""
     if result.status == report_pb2.MISMATCH:
         return f"{result.op_name}: {result.message.partition(':')[0]}"

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stablehlo_translate import Compilation, resolve
-from stablehlo_translate.checking.models.passes import Passes
-from stablehlo_translate.checking.models.pieces import Finding, PieceChecker
-from stablehlo_translate.ir import devices_needed, shorten
-from stablehlo_translate.reports import as_text
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT, OUTPUTS
 from stablehlo_translate.schemas.reduction import SCRIPT
-from stablehlo_translate.tensors import widened
-from stablehlo_translate.tensors.dtypes import Arrays
+
+from ...core.contributions import Compilation
+from ...core.translation import resolve
+from ...ir import devices_needed, shorten
+from ...reports import as_text
+from ...tensors import widened
+from ...tensors.dtypes import Arrays
+from .passes import Passes
+from .pieces import Finding, PieceChecker
 
 _MOST_ELEMENTS = 64
 _LONGEST_MODULE = 20_000
