@@ -65,7 +65,7 @@ class Bundle(_message.Message):
     def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., module_file: _Optional[str] = ..., argument_types: _Optional[_Iterable[str]] = ..., result_types: _Optional[_Iterable[str]] = ..., has_side_effects: bool = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., has_collectives: bool = ..., devices: _Optional[int] = ..., data: _Optional[_Union[Bundle.Data, str]] = ..., data_note: _Optional[str] = ..., data_occurrence: _Optional[int] = ..., edge_case: _Optional[str] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., element_type: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Occurrence(_message.Message):
-    __slots__ = ("model", "function", "op_id", "location", "index", "arguments", "results", "parent", "calls", "ops")
+    __slots__ = ("model", "function", "op_id", "location", "index", "arguments", "results", "parent", "calls", "ops", "call_path")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
     OP_ID_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +76,7 @@ class Occurrence(_message.Message):
     PARENT_FIELD_NUMBER: _ClassVar[int]
     CALLS_FIELD_NUMBER: _ClassVar[int]
     OPS_FIELD_NUMBER: _ClassVar[int]
+    CALL_PATH_FIELD_NUMBER: _ClassVar[int]
     model: str
     function: str
     op_id: str
@@ -86,19 +87,30 @@ class Occurrence(_message.Message):
     parent: int
     calls: _containers.RepeatedScalarFieldContainer[str]
     ops: _containers.RepeatedCompositeFieldContainer[Op]
-    def __init__(self, model: _Optional[str] = ..., function: _Optional[str] = ..., op_id: _Optional[str] = ..., location: _Optional[str] = ..., index: _Optional[int] = ..., arguments: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., results: _Optional[_Iterable[int]] = ..., parent: _Optional[int] = ..., calls: _Optional[_Iterable[str]] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ...) -> None: ...
+    call_path: _containers.RepeatedCompositeFieldContainer[Call]
+    def __init__(self, model: _Optional[str] = ..., function: _Optional[str] = ..., op_id: _Optional[str] = ..., location: _Optional[str] = ..., index: _Optional[int] = ..., arguments: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., results: _Optional[_Iterable[int]] = ..., parent: _Optional[int] = ..., calls: _Optional[_Iterable[str]] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., call_path: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
+
+class Call(_message.Message):
+    __slots__ = ("callee", "number")
+    CALLEE_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    callee: str
+    number: int
+    def __init__(self, callee: _Optional[str] = ..., number: _Optional[int] = ...) -> None: ...
 
 class Op(_message.Message):
-    __slots__ = ("function", "op_id", "op_name", "location")
+    __slots__ = ("function", "op_id", "op_name", "location", "call_path")
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
     OP_ID_FIELD_NUMBER: _ClassVar[int]
     OP_NAME_FIELD_NUMBER: _ClassVar[int]
     LOCATION_FIELD_NUMBER: _ClassVar[int]
+    CALL_PATH_FIELD_NUMBER: _ClassVar[int]
     function: str
     op_id: str
     op_name: str
     location: str
-    def __init__(self, function: _Optional[str] = ..., op_id: _Optional[str] = ..., op_name: _Optional[str] = ..., location: _Optional[str] = ...) -> None: ...
+    call_path: _containers.RepeatedCompositeFieldContainer[Call]
+    def __init__(self, function: _Optional[str] = ..., op_id: _Optional[str] = ..., op_name: _Optional[str] = ..., location: _Optional[str] = ..., call_path: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
 
 class Value(_message.Message):
     __slots__ = ("kind", "index", "occurrence", "region", "function", "op_id")

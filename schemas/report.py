@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from stablehlo_translate.core.diagnostics import Diagnostic, TranslateError
+from stablehlo_translate.core.shared_options import EDGE_CASES
 
 from .bundle_set import INPUTS, OUTPUTS, bundle_set_files, write_manifest
 from .messages import as_fields, read_message
@@ -94,7 +95,7 @@ def report_files(folder: Path) -> list[str]:
         report = read_report(folder)
     except TranslateError:
         return progress
-    bundles = bundle_set_files(folder, also=(INPUTS, OUTPUTS, FOUND))
+    bundles = bundle_set_files(folder, also=data_files())
     rerun = (
         report_files(folder / RERUN)
         if (folder / RERUN).is_dir() and not (folder / RERUN).is_symlink()
@@ -119,6 +120,17 @@ def start_progress(folder: Path, flags: Sequence[str]) -> None:
 
 def optimized_file(id_: str) -> str:
     return f"optimized/{id_}.txt"
+
+
+def edge_case_folder(edge_case: str) -> str:
+    """Where a failing bundle has the data of a class that is not its most telling failure."""
+    return f"edge-{edge_case}"
+
+
+def data_files() -> list[str]:
+    """The files beside its module that a failing bundle may have."""
+    folders = ("", *(f"{edge_case_folder(name)}/" for name in EDGE_CASES))
+    return [folder + name for folder in folders for name in (INPUTS, OUTPUTS, FOUND)]
 
 
 def values_file(folder: Path, key: str) -> Path:

@@ -28,7 +28,7 @@ SKIPPED: Status
 NOT_RUN: Status
 
 class Report(_message.Message):
-    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "reference_notes", "functions", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined", "confirmed_by", "is_disputed", "steps_in_a_row", "culprit_edge_case", "culprit_passes", "culprit_passes_only_together", "passes_tried", "culprit_is_loop_itself", "before", "after", "devices", "fuzzing")
+    __slots__ = ("format_version", "kind", "results", "backend", "flags", "failures", "created", "versions", "last_phase", "reference", "edge_cases", "dot_precision", "reference_notes", "functions", "baseline", "benchmark", "steps", "culprit", "culprit_steps", "culprit_parts", "culprit_ops", "culprit_bundle", "whole", "first_not_finite_on_backend", "first_not_finite_on_reference", "top_choices", "expected", "backend_against_expected", "is_ruined", "confirmed_by", "is_disputed", "steps_in_a_row", "culprit_edge_case", "culprit_passes", "culprit_passes_only_together", "passes_tried", "culprit_is_loop_itself", "before", "after", "devices", "culprit_mismatch", "backend_is_given", "fuzzing")
     class VersionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +76,8 @@ class Report(_message.Message):
     BEFORE_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
+    CULPRIT_MISMATCH_FIELD_NUMBER: _ClassVar[int]
+    BACKEND_IS_GIVEN_FIELD_NUMBER: _ClassVar[int]
     FUZZING_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     kind: str
@@ -117,8 +119,10 @@ class Report(_message.Message):
     before: str
     after: str
     devices: int
+    culprit_mismatch: Mismatch
+    backend_is_given: bool
     fuzzing: Fuzzing
-    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., reference_notes: _Optional[_Iterable[str]] = ..., functions: _Optional[_Iterable[_Union[FunctionError, _Mapping]]] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ..., confirmed_by: _Optional[str] = ..., is_disputed: bool = ..., steps_in_a_row: _Optional[_Union[Status, str]] = ..., culprit_edge_case: _Optional[str] = ..., culprit_passes: _Optional[_Iterable[str]] = ..., culprit_passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., culprit_is_loop_itself: bool = ..., before: _Optional[str] = ..., after: _Optional[str] = ..., devices: _Optional[int] = ..., fuzzing: _Optional[_Union[Fuzzing, _Mapping]] = ...) -> None: ...
+    def __init__(self, format_version: _Optional[int] = ..., kind: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., backend: _Optional[str] = ..., flags: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., created: _Optional[str] = ..., versions: _Optional[_Mapping[str, str]] = ..., last_phase: _Optional[str] = ..., reference: _Optional[str] = ..., edge_cases: _Optional[_Iterable[str]] = ..., dot_precision: _Optional[str] = ..., reference_notes: _Optional[_Iterable[str]] = ..., functions: _Optional[_Iterable[_Union[FunctionError, _Mapping]]] = ..., baseline: _Optional[_Union[Comparison, _Mapping]] = ..., benchmark: _Optional[_Union[Benchmark, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., culprit: _Optional[str] = ..., culprit_steps: _Optional[_Iterable[str]] = ..., culprit_parts: _Optional[_Iterable[str]] = ..., culprit_ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., culprit_bundle: _Optional[str] = ..., whole: _Optional[_Union[Step, _Mapping]] = ..., first_not_finite_on_backend: _Optional[str] = ..., first_not_finite_on_reference: _Optional[str] = ..., top_choices: _Optional[_Iterable[_Union[TopChoices, _Mapping]]] = ..., expected: _Optional[_Union[Step, _Mapping]] = ..., backend_against_expected: _Optional[_Union[Error, _Mapping]] = ..., is_ruined: bool = ..., confirmed_by: _Optional[str] = ..., is_disputed: bool = ..., steps_in_a_row: _Optional[_Union[Status, str]] = ..., culprit_edge_case: _Optional[str] = ..., culprit_passes: _Optional[_Iterable[str]] = ..., culprit_passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., culprit_is_loop_itself: bool = ..., before: _Optional[str] = ..., after: _Optional[str] = ..., devices: _Optional[int] = ..., culprit_mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., backend_is_given: bool = ..., fuzzing: _Optional[_Union[Fuzzing, _Mapping]] = ...) -> None: ...
 
 class Fuzzing(_message.Message):
     __slots__ = ("seed", "programs", "passed", "seconds", "dismissed", "unsupported", "models")
@@ -261,7 +265,7 @@ class Change(_message.Message):
     def __init__(self, kind: _Optional[_Union[Change.Kind, str]] = ..., name: _Optional[str] = ..., id: _Optional[str] = ..., location: _Optional[str] = ..., detail: _Optional[str] = ..., before: _Optional[float] = ..., after: _Optional[float] = ..., is_regression: bool = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("name", "status", "message", "isolated", "accumulated", "noise", "accumulated_noise", "id", "op_count", "failed_edge_cases", "edge_runs", "stored_dtypes")
+    __slots__ = ("name", "status", "message", "isolated", "accumulated", "noise", "accumulated_noise", "id", "op_count", "failed_edge_cases", "edge_runs", "stored_dtypes", "edge_failures")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -274,6 +278,7 @@ class Step(_message.Message):
     FAILED_EDGE_CASES_FIELD_NUMBER: _ClassVar[int]
     EDGE_RUNS_FIELD_NUMBER: _ClassVar[int]
     STORED_DTYPES_FIELD_NUMBER: _ClassVar[int]
+    EDGE_FAILURES_FIELD_NUMBER: _ClassVar[int]
     name: str
     status: Status
     message: str
@@ -286,7 +291,8 @@ class Step(_message.Message):
     failed_edge_cases: _containers.RepeatedScalarFieldContainer[str]
     edge_runs: int
     stored_dtypes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., isolated: _Optional[_Union[Error, _Mapping]] = ..., accumulated: _Optional[_Union[Error, _Mapping]] = ..., noise: _Optional[_Union[Error, _Mapping]] = ..., accumulated_noise: _Optional[_Union[Error, _Mapping]] = ..., id: _Optional[str] = ..., op_count: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., edge_runs: _Optional[int] = ..., stored_dtypes: _Optional[_Iterable[str]] = ...) -> None: ...
+    edge_failures: _containers.RepeatedCompositeFieldContainer[Run]
+    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., isolated: _Optional[_Union[Error, _Mapping]] = ..., accumulated: _Optional[_Union[Error, _Mapping]] = ..., noise: _Optional[_Union[Error, _Mapping]] = ..., accumulated_noise: _Optional[_Union[Error, _Mapping]] = ..., id: _Optional[str] = ..., op_count: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., edge_runs: _Optional[int] = ..., stored_dtypes: _Optional[_Iterable[str]] = ..., edge_failures: _Optional[_Iterable[_Union[Run, _Mapping]]] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("relative_error", "typical_error", "max_abs_error", "not_finite")
@@ -313,7 +319,7 @@ class TopChoices(_message.Message):
     def __init__(self, result: _Optional[int] = ..., rows: _Optional[int] = ..., agreeing: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "is_disputed", "compiler_memory", "optimized_file", "passes", "passes_only_together", "passes_tried", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
+    __slots__ = ("id", "op_name", "status", "message", "phase", "stderr", "max_abs_error", "max_rel_error", "pcc", "seconds", "element_type", "occurrences", "known_failure", "generated_inputs", "inputs_hash", "cause_in_stderr", "expected_hash", "runs", "failed_occurrence", "failed_edge_cases", "weakness", "tolerance", "custom_call_targets", "mismatch", "confirmed_by", "max_ulps", "is_disputed", "compiler_memory", "optimized_file", "passes", "passes_only_together", "passes_tried", "result_element_type", "run_seconds", "spread_seconds", "timed_runs", "round_seconds", "compile_seconds", "flops", "bytes", "flops_per_second", "bytes_per_second", "count", "share", "against", "seconds_to_win", "sum_seconds", "signature")
     class CompilerMemoryEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -353,6 +359,7 @@ class Result(_message.Message):
     PASSES_FIELD_NUMBER: _ClassVar[int]
     PASSES_ONLY_TOGETHER_FIELD_NUMBER: _ClassVar[int]
     PASSES_TRIED_FIELD_NUMBER: _ClassVar[int]
+    RESULT_ELEMENT_TYPE_FIELD_NUMBER: _ClassVar[int]
     RUN_SECONDS_FIELD_NUMBER: _ClassVar[int]
     SPREAD_SECONDS_FIELD_NUMBER: _ClassVar[int]
     TIMED_RUNS_FIELD_NUMBER: _ClassVar[int]
@@ -400,6 +407,7 @@ class Result(_message.Message):
     passes: _containers.RepeatedScalarFieldContainer[str]
     passes_only_together: bool
     passes_tried: int
+    result_element_type: str
     run_seconds: float
     spread_seconds: float
     timed_runs: int
@@ -415,19 +423,27 @@ class Result(_message.Message):
     seconds_to_win: float
     sum_seconds: float
     signature: str
-    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., is_disputed: bool = ..., compiler_memory: _Optional[_Mapping[str, float]] = ..., optimized_file: _Optional[str] = ..., passes: _Optional[_Iterable[str]] = ..., passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., op_name: _Optional[str] = ..., status: _Optional[_Union[Status, str]] = ..., message: _Optional[str] = ..., phase: _Optional[str] = ..., stderr: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., pcc: _Optional[float] = ..., seconds: _Optional[float] = ..., element_type: _Optional[str] = ..., occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ..., known_failure: bool = ..., generated_inputs: bool = ..., inputs_hash: _Optional[str] = ..., cause_in_stderr: bool = ..., expected_hash: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., failed_occurrence: _Optional[int] = ..., failed_edge_cases: _Optional[_Iterable[str]] = ..., weakness: _Optional[str] = ..., tolerance: _Optional[str] = ..., custom_call_targets: _Optional[_Iterable[str]] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ..., confirmed_by: _Optional[str] = ..., max_ulps: _Optional[float] = ..., is_disputed: bool = ..., compiler_memory: _Optional[_Mapping[str, float]] = ..., optimized_file: _Optional[str] = ..., passes: _Optional[_Iterable[str]] = ..., passes_only_together: bool = ..., passes_tried: _Optional[int] = ..., result_element_type: _Optional[str] = ..., run_seconds: _Optional[float] = ..., spread_seconds: _Optional[float] = ..., timed_runs: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., compile_seconds: _Optional[float] = ..., flops: _Optional[float] = ..., bytes: _Optional[float] = ..., flops_per_second: _Optional[float] = ..., bytes_per_second: _Optional[float] = ..., count: _Optional[float] = ..., share: _Optional[float] = ..., against: _Optional[_Union[Result, _Mapping]] = ..., seconds_to_win: _Optional[float] = ..., sum_seconds: _Optional[float] = ..., signature: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("status", "occurrence", "edge_case", "iterations")
+    __slots__ = ("status", "occurrence", "edge_case", "iterations", "message", "max_abs_error", "max_rel_error", "mismatch")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     OCCURRENCE_FIELD_NUMBER: _ClassVar[int]
     EDGE_CASE_FIELD_NUMBER: _ClassVar[int]
     ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    MAX_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MAX_REL_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MISMATCH_FIELD_NUMBER: _ClassVar[int]
     status: Status
     occurrence: int
     edge_case: str
     iterations: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, status: _Optional[_Union[Status, str]] = ..., occurrence: _Optional[int] = ..., edge_case: _Optional[str] = ..., iterations: _Optional[_Iterable[int]] = ...) -> None: ...
+    message: str
+    max_abs_error: float
+    max_rel_error: float
+    mismatch: Mismatch
+    def __init__(self, status: _Optional[_Union[Status, str]] = ..., occurrence: _Optional[int] = ..., edge_case: _Optional[str] = ..., iterations: _Optional[_Iterable[int]] = ..., message: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., mismatch: _Optional[_Union[Mismatch, _Mapping]] = ...) -> None: ...
 
 class Mismatch(_message.Message):
     __slots__ = ("result", "shape", "worst", "shares", "columns")
@@ -456,7 +472,7 @@ class Element(_message.Message):
     def __init__(self, index: _Optional[_Iterable[int]] = ..., expected: _Optional[str] = ..., found: _Optional[str] = ..., allowed_error: _Optional[float] = ...) -> None: ...
 
 class Occurrence(_message.Message):
-    __slots__ = ("model", "function", "op_id", "location", "calls", "status", "ops", "count", "layer")
+    __slots__ = ("model", "function", "op_id", "location", "calls", "status", "ops", "count", "layer", "call_path")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
     OP_ID_FIELD_NUMBER: _ClassVar[int]
@@ -466,6 +482,7 @@ class Occurrence(_message.Message):
     OPS_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
+    CALL_PATH_FIELD_NUMBER: _ClassVar[int]
     model: str
     function: str
     op_id: str
@@ -475,19 +492,30 @@ class Occurrence(_message.Message):
     ops: _containers.RepeatedCompositeFieldContainer[Op]
     count: float
     layer: str
-    def __init__(self, model: _Optional[str] = ..., function: _Optional[str] = ..., op_id: _Optional[str] = ..., location: _Optional[str] = ..., calls: _Optional[_Iterable[str]] = ..., status: _Optional[_Union[Status, str]] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., count: _Optional[float] = ..., layer: _Optional[str] = ...) -> None: ...
+    call_path: _containers.RepeatedCompositeFieldContainer[Call]
+    def __init__(self, model: _Optional[str] = ..., function: _Optional[str] = ..., op_id: _Optional[str] = ..., location: _Optional[str] = ..., calls: _Optional[_Iterable[str]] = ..., status: _Optional[_Union[Status, str]] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., count: _Optional[float] = ..., layer: _Optional[str] = ..., call_path: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
 
 class Op(_message.Message):
-    __slots__ = ("function", "op_id", "op_name", "location")
+    __slots__ = ("function", "op_id", "op_name", "location", "call_path")
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
     OP_ID_FIELD_NUMBER: _ClassVar[int]
     OP_NAME_FIELD_NUMBER: _ClassVar[int]
     LOCATION_FIELD_NUMBER: _ClassVar[int]
+    CALL_PATH_FIELD_NUMBER: _ClassVar[int]
     function: str
     op_id: str
     op_name: str
     location: str
-    def __init__(self, function: _Optional[str] = ..., op_id: _Optional[str] = ..., op_name: _Optional[str] = ..., location: _Optional[str] = ...) -> None: ...
+    call_path: _containers.RepeatedCompositeFieldContainer[Call]
+    def __init__(self, function: _Optional[str] = ..., op_id: _Optional[str] = ..., op_name: _Optional[str] = ..., location: _Optional[str] = ..., call_path: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
+
+class Call(_message.Message):
+    __slots__ = ("callee", "number")
+    CALLEE_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    callee: str
+    number: int
+    def __init__(self, callee: _Optional[str] = ..., number: _Optional[int] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("model", "error")

@@ -2,13 +2,14 @@
 
 import math
 import posixpath
+from itertools import groupby
 from typing import Any
 
-from stablehlo_translate.reports import has_failed
+from stablehlo_translate.reports import has_failed, status_of
 from stablehlo_translate.schemas import report_pb2
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 1100, 350, 60, 110, 12, 110
-_MOST_LABELS = 40
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 1100, 376, 70, 110, 38, 110
+_MOST_LABELS, _MOST_DOTS = 40, 400
 _LONGEST_LABEL = 24
 _SERIES = ("noise", "accumulated", "isolated")
 
@@ -37,6 +38,7 @@ def chart_of(report: report_pb2.Report) -> dict[str, Any]:
         "left": _LEFT,
         "right": _WIDTH - _RIGHT,
         "top": _TOP,
+        "off_the_scale": _TOP - 24,
         "floor": floor,
         "spacing": round(max(spacing, 2), 1),
         "grid": [
@@ -45,12 +47,19 @@ def chart_of(report: report_pb2.Report) -> dict[str, Any]:
         ],
         "series": {
             name: [
-                (x(index), y(error), steps[index].name, error)
-                for index, error in enumerate(series)
-                if error is not None
+                [(x(index), y(error or 0), steps[index].name, error) for index, error in run]
+                for is_gap, run in groupby(enumerate(series), lambda pair: pair[1] is None)
+                if not is_gap
             ]
             for name, series in errors.items()
         },
+        "has_dots": len(steps) <= _MOST_DOTS,
+        "gaps": [
+            (x(index), name, words, step.name)
+            for index, step in enumerate(steps)
+            for name in ("accumulated", "isolated")
+            if (words := _why_no_figure(step, name))
+        ],
         "labels": [
             (x(index), _end_of(step.name[shared:].lstrip("/")))
             for index, step in enumerate(steps)
@@ -68,6 +77,13 @@ def _plotted(step: report_pb2.Step, name: str) -> float | None:
     """The error to plot for a step; None if it has none, or has a NaN, which has no place on the scale."""
     error: report_pb2.Error = getattr(step, name)
     return error.relative_error if step.HasField(name) and not error.not_finite else None
+
+
+def _why_no_figure(step: report_pb2.Step, name: str) -> str:
+    """What went wrong in a step that has no place on the scale; empty for any other."""
+    if getattr(step, name).not_finite:
+        return "NaN or infinity"
+    return status_of(step) if name == "isolated" and has_failed(step) and not step.HasField(name) else ""
 
 
 def _end_of(name: str) -> str:

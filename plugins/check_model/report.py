@@ -10,6 +10,8 @@ from stablehlo_translate.reports import has_failed, render
 from stablehlo_translate.reports.functions import functions_in_words
 from stablehlo_translate.reports.heading import is_own_reference, rerun_command
 from stablehlo_translate.reports.junit import junit_xml
+from stablehlo_translate.reports.ops.summary import new_failures
+from stablehlo_translate.reports.results import all_steps
 from stablehlo_translate.schemas import bundle_pb2, report_pb2
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT
 from stablehlo_translate.schemas.report import FOUND, JUNIT, PAGE, write_report
@@ -37,9 +39,7 @@ def write_folder(call: FolderCall, report: report_pb2.Report, blamed: Culprit | 
             )
             entry.occurrences.add(model=model, location=report.culprit)
             entries.append(entry)
-            command = rerun_command(
-                report, "--check-model", f"{id_}/{MODULE_TEXT}", f"--inputs={id_}/{INPUTS}", "--by=model"
-            )
+            command = rerun_command(report, f"{id_}/{MODULE_TEXT}", f"--inputs={id_}/{INPUTS}", "--by=model")
         write_report(folder, report, entries)
         page = render(
             str(__package__),
@@ -47,6 +47,8 @@ def write_folder(call: FolderCall, report: report_pb2.Report, blamed: Culprit | 
             is_own_reference=is_own_reference(report) and not report.before,
             report=report,
             model=model,
+            steps=all_steps(report),
+            new=new_failures(report),
             has_passed=has_passed(report),
             findings=findings(report),
             verdict=headline(report),

@@ -15,9 +15,10 @@ from stablehlo_translate.checking.mismatches import mismatch_of
 from stablehlo_translate.checking.models.passes import Passes
 from stablehlo_translate.execution.trials import Verdict
 from stablehlo_translate.reports import as_text, render
+from stablehlo_translate.reports.errors import error_line
 from stablehlo_translate.reports.heading import is_own_reference, rerun_command
 from stablehlo_translate.reports.junit import junit_xml
-from stablehlo_translate.reports.ops.summary import count_statuses, error_line
+from stablehlo_translate.reports.ops.summary import count_statuses
 from stablehlo_translate.schemas import report_pb2
 from stablehlo_translate.schemas.report import JUNIT, PAGE, write_report
 
@@ -36,7 +37,6 @@ class Findings:
     def write(self) -> report_pb2.Report:
         """Replace the output with all that is known so far, so that an interrupted run keeps it."""
         report = self._report()
-        check = "--check-model" if report.last_phase == "compare" else "--check-ops"
         page = render(
             str(__package__),
             "fuzz.html",
@@ -48,7 +48,7 @@ class Findings:
             passes_of=_passes_of,
             headline=headline,
             sightings=lambda result: Counter(place.location for place in result.occurrences),
-            reproduce=lambda id_: rerun_command(report, check, "--by=model", id_),
+            reproduce=lambda id_: rerun_command(report, id_, "--by=model"),
         )
         with self.call.new_folder() as folder:
             shutil.copytree(self.folder, folder, dirs_exist_ok=True)

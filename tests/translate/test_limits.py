@@ -56,7 +56,15 @@ FLAGS = {
     "split": "--op=negate",
 }
 # They take no StableHLO text, but for the last, which needs XLA to compile the program.
-_OTHERS = {"conformance", "scoreboard", "deserialize", "hlo-to-mlir", "list-dumps", "hlo-text-to-lhlo"}
+_OTHERS = {
+    "conformance",
+    "fuzz",
+    "scoreboard",
+    "deserialize",
+    "hlo-to-mlir",
+    "list-dumps",
+    "hlo-text-to-lhlo",
+}
 
 
 def test_no_translation_is_forgotten():

@@ -90,6 +90,10 @@ class Registry:
         """The package that a translation, reader, dialect, backend or rule comes from."""
         return self._packages[self._plugin_of[id(contribution)]]()
 
+    def is_given(self, contribution: object) -> bool:
+        """Whether it comes from a plugin that was handed over from Python, which the command would lack."""
+        return any(self._manager.get_plugin(self._plugin_of[id(contribution)]) is own for own in self._given)
+
     def owner_of_module(self, module: str) -> str:
         """The package of the plugin that a Python module belongs to; empty if it is ours, or no plugin's."""
         for name, plugin in self._manager.list_name_plugin():

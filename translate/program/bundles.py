@@ -31,7 +31,7 @@ from ..ir.editing.building import set_aside
 from .dataflow import Block, Link, Node, holders_of, nodes_within
 from .fingerprints import bundle_id, structure_of
 from .graph import ProgramGraph
-from .pieces import Piece, cut, divide, is_small_constant, origin_of
+from .pieces import Piece, call_path_field, cut, divide, is_small_constant, op_fields
 from .scopes.layers import Layer
 from .selection import select
 
@@ -124,7 +124,7 @@ class Division:
         if self.by != "op":
             index, (entry,) = self._places[piece], self.graph.entries
             place = {"function": entry, "op_id": f"%{index}", "location": piece.name, "index": index}
-            ops = [origin_of(node)._asdict() for node in piece.nodes]
+            ops = list(map(op_fields, piece.nodes))
             return {**place, "arguments": arguments, "results": list(range(len(piece.outputs))), "ops": ops}
         described = {
             "function": node.frame.function,
@@ -137,7 +137,7 @@ class Division:
         if node.block.owner:
             described["parent"] = node.block.owner.index
         if node.frame.calls:
-            described["calls"] = list(node.frame.calls)
+            described |= {"calls": list(node.frame.calls), **call_path_field(node)}
         return described
 
     def source_of(self, link: Link) -> dict[str, Any]:

@@ -47,6 +47,14 @@ class Link(NamedTuple):
         return type_
 
 
+class CallPlace(NamedTuple):
+    """A call by its place in its function. Unlike its id and its location, that is the same in every form."""
+
+    callee: str
+    number: int
+    """Which of the function's calls to `callee` it is."""
+
+
 @dataclass(slots=True, eq=False)
 class Frame:
     """One way in which the entry reaches a function's ops: a path of calls, perhaps within one iteration."""
@@ -67,6 +75,7 @@ class Frame:
     """The `op_id` of the outermost call."""
     is_decomposition: bool = False
     """Whether it lies within a composite, and so is no part of the ops around that."""
+    call_path: tuple[CallPlace, ...] = ()
 
 
 _AS_WRITTEN = Frame()

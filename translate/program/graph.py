@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import count, groupby, takewhile
 from operator import attrgetter
-from typing import Self
+from typing import Self, TypeVar
 
 from jaxlib.mlir import ir
 
@@ -33,6 +33,7 @@ from ..lowering.inliner import drop_unused, inline_call
 from ..tensors import name_parts
 from .dataflow import (
     Block,
+    CallPlace,
     Dataflow,
     DataflowReader,
     Frame,
@@ -61,6 +62,7 @@ _ON_SCALARS = {
 }
 """The ops whose regions only say how elements combine. What is in there counts as part of the op."""
 
+T = TypeVar("T")
 Address = tuple[int, Node | None]
 """What an occurrence has in common with its copies in other iterations, and with no other node."""
 _Step = Generator["_Step", list[Link], list[Link]]
@@ -68,6 +70,12 @@ _Step = Generator["_Step", list[Link], list[Link]]
 
 def address_of(node: Node) -> Address:
     return node.frame.path, node.site
+
+
+def call_places(calls: Iterable[tuple[T, str | None]]) -> dict[T, CallPlace]:
+    """The place of each call. They are those of one function, in order, each with its callee."""
+    numbers: dict[str, Iterator[int]] = defaultdict(count)
+    return {call: CallPlace(callee, next(numbers[callee])) for call, callee in calls if callee}
 
 
 class _Functions:
@@ -80,12 +88,15 @@ class _Functions:
             name for name, function in self.by_name.items() if len(function.regions[0].blocks) == 1
         }
         self.paths: dict[tuple[int, Node | None], int] = {}
+        self.call_places: dict[Node, CallPlace] = {}
         self._captures: dict[Node, list[Link]] = {}
 
     def blocks_of(self, name: str) -> list[Block]:
         if name not in self._blocks:
-            blocks = self._reader.read(self.by_name[name]).blocks
-            self._blocks[name] = [block for block in blocks if block.owner is None]
+            flow = self._reader.read(self.by_name[name])
+            self._blocks[name] = [block for block in flow.blocks if block.owner is None]
+            calls = (node for node in flow.nodes if node.label in _CALLING)
+            self.call_places |= call_places((node, callee_name(node.operation)) for node in calls)
         return self._blocks[name]
 
     def taken_by(self, site: Node) -> list[Link]:
@@ -169,7 +180,7 @@ class ProgramGraph:
         """The same program with the iterations in the place of each outermost, counted loop on floats."""
         loops = (node for node in self.rolled.ops if node.label == "stablehlo.while" and not node.block.owner)
         counts = {address_of(loop): self.rolled.trip_count(loop) or 0 for loop in filter(_uses_floats, loops)}
-        trips = {address: count for address, count in counts.items() if 1 < count <= MOST_ITERATIONS}
+        trips = {address: own for address, own in counts.items() if 1 < own <= MOST_ITERATIONS}
         if self.rolled is not self or not trips:
             return self
         entries = [self.functions.by_name[name] for name in self.entries]
@@ -177,8 +188,8 @@ class ProgramGraph:
 
     def trip_count(self, loop: Node) -> int | None:
         """How many times a `while` runs its body, if that is known. Its bounds may come through calls."""
-        if (count := trip_count(loop.operation)) is not None or not self.frames:
-            return count
+        if (trips := trip_count(loop.operation)) is not None or not self.frames:
+            return trips
         taken = [
             link for link in loop.takes if link.source.role != "constant" or element_count(link.type) != 1
         ]
@@ -281,14 +292,14 @@ class ProgramGraph:
         is_listed: bool,
     ) -> _Step:
         """Add occurrences of the ops among `sites` to `block`, and return what those end by returning."""
-        returned, callees = [], self.functions.callees
+        returned, callees, places = [], self.functions.callees, self.functions.call_places
         for site in sites:
             if site.role == "argument":
                 continue
             # Only unstructured control flow uses a value that has no occurrence yet.
             taken = self.functions.taken_by(site) if site.regions else site.inputs
             takes = [(results.get(source) or source.results)[output] for source, output, _ in taken]
-            callee = callee_name(site.operation) if site.label in _CALLING else None
+            callee = places[site].callee if site in places else None
             if callee and (callee not in callees or callee in self._active):
                 callee = None
             if site.role == "terminator":
@@ -338,6 +349,7 @@ class ProgramGraph:
             paths.setdefault((outer.path, site), len(paths)),
             outer.entry_id or site.op_id,
             outer.is_decomposition or site.label != "func.call",
+            (*outer.call_path, self.functions.call_places[site]),
         )
         self.frames.append(frame)
         if len(self.nodes) + len(self.frames) > self._unchecked:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxlib.mlir import ir
 
@@ -52,6 +52,15 @@ class Placement(NamedTuple):
 
 def origin_of(node: Node) -> Origin:
     return Origin(node.frame.function, node.op_id, node.label, node.place.text)
+
+
+def op_fields(node: Node) -> dict[str, Any]:
+    """An op as an `Op` of a manifest or a report."""
+    return origin_of(node)._asdict() | call_path_field(node)
+
+
+def call_path_field(node: Node) -> dict[str, Any]:
+    return {"call_path": [call._asdict() for call in path]} if (path := node.frame.call_path) else {}
 
 
 def cut(

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
@@ -32,6 +33,7 @@ def new_report(call: ProgramsCall, flags: Iterable[str], *other_backends: str) -
     return report_pb2.Report(
         kind=translation_name(call),
         backend=options.backend_command or options.chosen,
+        backend_is_given=call.registry.is_given(backends[0]),
         flags=flags,
         failures=(report_pb2.Failure(model=name, error=error) for name, error in call.failures),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -56,10 +58,29 @@ def backend_flags(call: Call, others: Mapping[str, object]) -> list[str]:
     ]
 
 
-def rerun_command(report: report_pb2.Report, *words: str) -> str:
-    """A command to run in the report's folder. Failing bundles have their data, so no flag picks any."""
-    flags = (flag for flag in report.flags if not flag.startswith(("--edge-cases=", "--occurrences=")))
-    return shlex.join(["translate", *words, *map(_for_any_folder, flags), "-o", RERUN])
+def rerun_command(
+    report: report_pb2.Report, program: str, *flags: str, check: str = "", output: str = RERUN
+) -> str:
+    """A command that checks a failure again, from any folder. Failures have their data, so no flag picks any.
+
+    It is Python if the backend was handed over from there. `check` is by default that of a whole program.
+    """
+    check = check or ("check-model" if report.last_phase == "compare" else "check-ops")
+    kept = (flag for flag in report.flags if not flag.startswith(("--edge-cases=", "--occurrences=")))
+    every = [*flags, *map(_for_any_folder, kept)]
+    if not report.backend_is_given:
+        return shlex.join(["translate", f"--{check}", program, *every, "-o", output])
+    values: dict[str, list[str | bool]] = defaultdict(list)
+    for name, has_value, value in (flag[2:].partition("=") for flag in every):
+        values[name.replace("-", "_")].append(value if has_value else True)
+    del values["backend"]
+    function = check.replace("-", "_")
+    keywords = "".join(f"{name}={own if own[1:] else own[0]!r}, " for name, own in values.items())
+    return (
+        f"from stablehlo_translate import {function}\n"
+        f"print({function}({program!r}, backend=backend, {keywords}output={output!r}).summary)"
+        "  # backend is the function or Backend that you checked"
+    )
 
 
 def _for_any_folder(flag: str) -> str:

@@ -2,9 +2,17 @@
 
 from typing import Any
 
+from stablehlo_translate.schemas import report_pb2
+
 from ..core.units import duration, quantity
 from .comparison.text import grouped_changes, headline
-from .results import as_text, status_of
+from .results import as_text, layout_of, status_of
+
+_OF_FAILURES = (
+    report_pb2.Change.NEW_FAILURE,
+    report_pb2.Change.LARGER_ERROR,
+    report_pb2.Change.NO_LONGER_JUDGED,
+)
 
 
 def render(package: str, template: str, **values: Any) -> str:
@@ -23,5 +31,18 @@ def render(package: str, template: str, **values: Any) -> str:
         finalize=lambda value: as_text(value) if type(value) is str else value,
     )
     environment.filters.update(duration=duration, quantity=quantity)
-    environment.globals.update(status_of=status_of, grouped_changes=grouped_changes, headline=headline)
+    environment.globals.update(
+        status_of=status_of, grouped_changes=grouped_changes, headline=headline, anchor_of=_anchor_of
+    )
     return environment.get_template(template).render(**values)
+
+
+def _anchor_of(report: report_pb2.Report, change: report_pb2.Change) -> str:
+    """The id of the part of the page that a change is about; empty if there is none."""
+    if change.kind == report_pb2.Change.REMOVED or not (report.results or report.steps):
+        return ""
+    if layout_of(report) == "check-model":
+        return f"step {change.name}"
+    # A page of thousands of cases lists only those that failed or were skipped.
+    is_listed = report.kind in ("check-ops", "benchmark") or change.kind in _OF_FAILURES
+    return (change.id or "failures") if is_listed else ""

@@ -7,6 +7,7 @@ from typing import Literal
 from stablehlo_translate.schemas import bundle_pb2, report_pb2
 
 _NOT_TEXT = re.compile(r"\x1b\[[0-9;]*m|[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_FAR_OFF = 0.01
 
 
 def kind_of(report: report_pb2.Report) -> str:
@@ -27,14 +28,46 @@ def all_steps(report: report_pb2.Report) -> list[report_pb2.Step]:
     ]
 
 
-def status_of(result: report_pb2.Result | report_pb2.Occurrence | report_pb2.Step) -> str:
+def status_of(result: report_pb2.Result | report_pb2.Occurrence | report_pb2.Step | report_pb2.Run) -> str:
     """The name of a result's status, such as `MISMATCH`."""
     return report_pb2.Status.Name(result.status) if result.status in report_pb2.Status.values() else "UNKNOWN"
 
 
-def has_failed(result: report_pb2.Result | report_pb2.Run | report_pb2.Step) -> bool:
+def has_failed(result: report_pb2.Result | report_pb2.Run | report_pb2.Step | report_pb2.Occurrence) -> bool:
     """Whether a result's op, run or step was tried and went wrong. One that was skipped has not failed."""
     return result.status not in (report_pb2.PASSED, report_pb2.SKIPPED, report_pb2.NOT_RUN)
+
+
+def telling_rank(run: report_pb2.Run) -> tuple[bool, int, float]:
+    """Sorts failures: the model's own values first; then errors, large and special values, and small ones."""
+    if run.status != report_pb2.MISMATCH:
+        kind = 0
+    elif run.HasField("max_abs_error"):
+        # Only a zero's sign can differ with no error at all.
+        kind = 1 if run.max_rel_error >= _FAR_OFF else 3 if run.max_abs_error else 4
+    else:
+        kind = 2
+    return (True, kind, -run.max_rel_error) if run.edge_case else (False, 0, 0)
+
+
+def failed_runs(result: report_pb2.Result) -> list[report_pb2.Run]:
+    """The most telling failure on each class of inputs, in that order. The first decides the result."""
+    firsts: dict[str, report_pb2.Run] = {}
+    for run in sorted(filter(has_failed, result.runs), key=telling_rank):
+        firsts.setdefault(run.edge_case, run)
+    return list(firsts.values())
+
+
+def inputs_in_words(result: report_pb2.Result | report_pb2.Step, run: report_pb2.Run) -> str:
+    if run.edge_case:
+        return f"on the edge case '{run.edge_case}'"
+    if (
+        isinstance(result, report_pb2.Result)
+        and run.HasField("occurrence")
+        and result.occurrences[run.occurrence :]
+    ):
+        return f"at {result.occurrences[run.occurrence].location}"
+    return "on generated inputs"
 
 
 def add_occurrence(result: report_pb2.Result, place: bundle_pb2.Occurrence) -> report_pb2.Occurrence:
@@ -45,6 +78,7 @@ def add_occurrence(result: report_pb2.Result, place: bundle_pb2.Occurrence) -> r
         op_id=place.op_id,
         location=place.location,
         calls=place.calls,
+        call_path=[report_pb2.Call(callee=call.callee, number=call.number) for call in place.call_path],
         ops=[report_pb2.Op.FromString(op.SerializeToString()) for op in place.ops],
     )
 

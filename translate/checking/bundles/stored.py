@@ -9,8 +9,8 @@ from google.protobuf import json_format
 from jaxlib.mlir import ir
 
 from stablehlo_translate.schemas import bundle_pb2
-from stablehlo_translate.schemas.bundle_set import INPUTS, OUTPUTS, is_bundle_set, read_bundles
-from stablehlo_translate.schemas.report import FOUND
+from stablehlo_translate.schemas.bundle_set import INPUTS, is_bundle_set, read_bundles
+from stablehlo_translate.schemas.report import data_files
 
 from ...core.call import FolderCall, ProgramsCall, bundle_reader
 from ...core.diagnostics import TranslateError
@@ -43,8 +43,9 @@ class Stored(NamedTuple):
     def copy_to(self, folder: Path) -> None:
         """Copy the bundle's files to a new folder, leaving out whatever else a user keeps beside them."""
         folder.mkdir(parents=True)
-        for name in (self.entry.module_file, INPUTS, OUTPUTS, FOUND):
+        for name in (self.entry.module_file, *data_files()):
             if (self.folder / name).exists():
+                (folder / name).parent.mkdir(exist_ok=True)
                 shutil.copyfile(self.folder / name, folder / name)
 
 

@@ -7,6 +7,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ...core.call import ProgramsCall
 from ...core.diagnostics import TranslateError
@@ -14,15 +18,18 @@ from ...core.shared_options import ToleranceOptions
 from ...execution.spec import Reference
 from ...execution.trials import Trial, TrialData, Verdict
 from ...program.pieces import Piece
-from ...tensors import load_tensors, save_tensors
+from ...tensors import Tolerance, is_inexact, load_tensors, save_tensors, widened
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
 from ..judge import Criteria, criteria_on_edge_case, judge
 from ..models.pieces import Finding, PieceChecker
+from ..truth.accuracy import epsilon
 from ..truth.oracle import Oracle
 from .programs import RandomProgram, side_by_side
 
 Tried = tuple[RandomProgram, Verdict]
+
+_STEPS_LOST = 8
 
 
 class Screen:
@@ -90,9 +97,20 @@ class Screen:
 def _with_all_leeway(oracle: Oracle, arrays: Arrays, found: Arrays, options: ToleranceOptions) -> Verdict:
     """Judge only the elements on which all right runs agree, whatever they round and leave open."""
     try:
-        return judge(found, criteria_on_edge_case(oracle, arrays, "random"), options).verdict
+        criteria = criteria_on_edge_case(oracle, arrays, "random")
+        tolerances = list(map(_beyond_cancelling, criteria.elementwise, criteria.values))
+        return judge(found, criteria._replace(tolerances=tolerances), options).verdict
     except TranslateError as error:
         return Verdict("SKIPPED", error.diagnostics[0].message)
+
+
+def _beyond_cancelling(tolerance: Tolerance, value: NDArray[Any]) -> Tolerance:
+    """Another formula for the same result may lose a few steps of its largest element in a small one."""
+    if not is_inexact(value.dtype) or value.itemsize == 1:
+        return tolerance
+    sizes = np.abs(widened(value))
+    largest = float(sizes.max(initial=0, where=np.isfinite(sizes)))
+    return tolerance._replace(atol=max(tolerance.atol, _STEPS_LOST * epsilon(value.dtype) * largest))
 
 
 class CautiousChecker(PieceChecker):

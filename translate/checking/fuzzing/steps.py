@@ -19,10 +19,12 @@ from .programs import Step, Tensor
 _LARGEST, _SMALLEST = 1e6, 1e-12
 """Between these sizes, no regrouping of a few ops leaves the range of f32."""
 _JUMPING = (
-    *("bitcast_convert", "ceil", "floor", "reduce_precision", "remainder", "round_nearest_afz"),
+    *("atan2", "bitcast_convert", "ceil", "floor", "reduce_precision", "remainder", "round_nearest_afz"),
     *("round_nearest_even", "select_and_scatter", "sign", "sort"),
 )
 """The ops on floats whose results can change by much when an operand changes by little."""
+_JUMPING_IF_COMPLEX = ("cbrt", "log", "log_plus_one", "power", "rsqrt", "sqrt", "clamp", "maximum", "minimum")
+"""They have a branch cut, or choose by the real part alone."""
 
 
 def evaluate(step: Step, *, may_be_special: bool) -> bool:
@@ -90,6 +92,8 @@ class _Watch:
 def _jumps(subject: Subject, operands: Arrays, results: Arrays) -> bool:
     if not is_inexact(operands[0].dtype):
         return False
+    if subject.name in _JUMPING_IF_COMPLEX and operands[0].dtype.kind == "c":
+        return True
     is_narrowing = subject.name == "convert" and results[0].itemsize <= operands[0].itemsize
     return is_narrowing or subject.name in _JUMPING or not all(is_inexact(own.dtype) for own in results)
 

@@ -15,11 +15,13 @@ from ...ir import byte_size, leaf_types
 from ...lowering import meaning_of, target_of
 from ...program.dataflow import Link
 from ...program.pieces import Piece
+from ...reports.results import telling_rank
 from ...tensors import without_subnormals
 from ...tensors.dtypes import Arrays
 from ..inputs.edge_inputs import edge_inputs
 from ..inputs.probes import can_be_probed
 from ..judge import Criteria, criteria_on_edge_case, judge
+from ..mismatches import run_of
 from ..truth.liberties import Spoiling
 from ..truth.oracle import Oracle
 from .pieces import Finding, PieceChecker
@@ -43,7 +45,7 @@ def is_small(model: Piece) -> bool:
 def run_edge_cases(
     checker: PieceChecker, piece: Piece, classes: Sequence[str], computed: Collection[Link], seed: int
 ) -> tuple[int, list[EdgeFailure]]:
-    """Returns how many cases were judged, and the first failure of each class.
+    """Returns how many cases were judged, and the first failure of each class, the most telling first.
 
     `computed` are the values that earlier steps give, which matter most.
     """
@@ -80,6 +82,7 @@ def run_edge_cases(
                         EdgeFailure(checker.on_edge_case(edge_case, piece.inputs, arrays), finding)
                     )
                     break
+    failures.sort(key=lambda own: telling_rank(run_of(own.finding.verdict, edge_case=own.checker.edge_case)))
     return count, failures
 
 

@@ -7,9 +7,10 @@ from typing import cast
 from stablehlo_translate.schemas import report_pb2
 
 from ...execution.trials import Verdict
-from ...program.pieces import Piece, origin_of
+from ...program.pieces import Piece, op_fields
 from ...reports import as_text, has_failed
 from ...tensors import Deviation
+from ..mismatches import mismatch_of, run_of
 from .blame import Blame
 from .step import Step
 
@@ -29,6 +30,8 @@ def fill_report(
         report.culprit_ops.extend(ops_of(culprit.finding.piece))
         report.culprit_passes.extend(map(as_text, culprit.passes.names))
         report.culprit_passes_only_together, report.passes_tried = culprit.passes[1:3]
+        if mismatch := mismatch_of(culprit.finding.verdict.comparison):
+            report.culprit_mismatch.CopyFrom(mismatch)
         report.culprit_is_loop_itself = blame.loop is not None
 
 
@@ -37,7 +40,7 @@ def content_id(kind: str, text: bytes) -> str:
 
 
 def ops_of(piece: Piece) -> list[report_pb2.Op]:
-    return [report_pb2.Op(**origin_of(node)._asdict()) for node in piece.nodes]
+    return [report_pb2.Op(**op_fields(node)) for node in piece.nodes]
 
 
 def fill_step(
@@ -61,6 +64,9 @@ def fill_from(step: report_pb2.Step, done: Step) -> None:
     fill_step(step, done.finding.piece.name, done.verdict, done.finding.figures, done.accumulated)
     step.op_count, step.edge_runs = len(done.finding.piece.nodes), done.edge_runs
     step.failed_edge_cases.extend(failure.checker.edge_case for failure in done.edge_failures)
+    step.edge_failures.extend(
+        run_of(failure.finding.verdict, edge_case=failure.checker.edge_case) for failure in done.edge_failures
+    )
 
 
 def add_step(report: report_pb2.Report, model: str, done: Step) -> None:

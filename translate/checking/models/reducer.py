@@ -1,7 +1,6 @@
 """Shrinks a program that a backend gets wrong, for as long as it fails in the same way."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -17,6 +16,7 @@ from ...program.graph import MOST_ITERATIONS, ProgramGraph
 from ...program.pieces import Piece, divide, piece_of
 from ...program.unrolling import inline_branch, unroll
 from ...reports import as_text
+from ...reports.errors import words_of
 from ...tensors import LazyTensor
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
@@ -192,11 +192,7 @@ def fails_alike(verdict: Verdict, first: Verdict) -> bool:
     """Other sizes may meet another limit of the backend's, so an error must keep its words."""
     if verdict.status != first.status or verdict.status == "MISMATCH":
         return verdict.status == first.status
-    words = (
-        re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", own.message.partition("\n")[0]))
-        for own in (verdict, first)
-    )
-    return next(words) == next(words)
+    return words_of(verdict.message.partition("\n")[0]) == words_of(first.message.partition("\n")[0])
 
 
 def _opened(checker: PieceChecker, piece: Piece) -> Iterator[ir.Module]:

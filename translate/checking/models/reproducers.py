@@ -1,6 +1,5 @@
 """Writes some ops that fail as a module with their locations, and with their data."""
 
-import shlex
 from pathlib import Path
 
 from stablehlo_translate.schemas.bundle_set import INPUTS, MODULE_TEXT, OUTPUTS
@@ -8,9 +7,10 @@ from stablehlo_translate.schemas.reduction import BUG_REPORT, REDUCTION_MARK, SC
 
 from ...core.call import ProgramsCall
 from ...reports import as_text
+from ...reports.heading import rerun_command
 from ...tensors import save_tensors
 from ..backend import BackendUnderTest
-from ..heading import deciding_flags, new_check_report
+from ..heading import new_check_report
 from .bug_report import bug_report, own_way_to_reproduce
 from .pieces import Finding, PieceChecker
 from .reducer import Reducer
@@ -32,7 +32,7 @@ def write_reduction(
 ) -> None:
     """Write the files of `--reduce`. Those for a bug report need the reducer that is `done` with them."""
     first_line = as_text(finding.verdict.message).partition("\n")[0][:300]
-    command = as_text(command_to_fail(call, checker.backend, ".", "../report")).replace("\n", " ")
+    command = command_to_fail(call, checker.backend, ".", "../report")
     header = f"{REDUCTION_MARK}\n// {finding.verdict.status}: {first_line}\n// Run here: {command}\n"
     write_reproducer(checker, finding, folder, header)
     if done:
@@ -45,5 +45,5 @@ def write_reduction(
 
 def command_to_fail(call: ProgramsCall, backend: BackendUnderTest, folder: str, output: str) -> str:
     """The command that checks a reduced program again."""
-    check = "--check-model" if backend.last_phase == "compare" else "--check-ops"
-    return shlex.join(["translate", check, "--by=model", folder, *deciding_flags(call), "-o", output])
+    command = rerun_command(new_check_report(call, backend), folder, "--by=model", output=output)
+    return as_text(command).replace("\n", "; ")

@@ -1,11 +1,12 @@
 """Checks bundles on a backend, one by one, and writes the report. `--check-ops` is no more than this."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
 from stablehlo_translate.schemas import report_pb2
 from stablehlo_translate.schemas.bundle_set import is_bundle_set
-from stablehlo_translate.schemas.report import FOUND, optimized_file
+from stablehlo_translate.schemas.report import FOUND, edge_case_folder, optimized_file
 
 from ...core.call import FolderCall, translation_name
 from ...core.diagnostics import UsageError
@@ -19,15 +20,16 @@ from ...reports.functions import add_functions
 from ...reports.ops.known_failures import mark_known, read_known_failures
 from ...reports.ops.page import OF_MODELS, Presentation
 from ...reports.ops.summary import summary
+from ...reports.results import failed_runs
 from ..backend import BackendUnderTest
 from ..bundles.samples import Occurrences
 from ..bundles.stored import Stored, gather_bundles, stored_in
 from ..heading import deciding_flags, new_check_report, note_own_reference, refuse_all_skipped
-from .cases import CaseMaker
+from .cases import Case, CaseMaker, Cases
 from .folder import write_folder
-from .op_result import conclude, deciding_run, describe
+from .op_result import conclude, describe
 from .resume import EarlierResults, Results, hashes_of, still_holds
-from .runs import as_failure, reviewed, run_ops
+from .runs import as_failure, keep_data, reviewed, run_ops
 
 
 class Gather(Protocol):
@@ -130,11 +132,8 @@ def _check(
             path.write_text(text, encoding="utf-8")
         earlier.add(result)
         if has_failed(result):
-            case, verdict = runs[deciding_run(runs)]
-            first = made.cases[0] if made.cases else None
-            failures[id_] = as_failure(
-                made.stored, case or first, verdict.found, call.scratch / "failures" / id_
-            )
+            ran = [(case, verdict.found) for case, verdict in runs if case]
+            failures[id_] = _failure(call, made, result, lambda index, _: ran[index])  # noqa: B023
         made.delete_files()
     for stored in bundles:
         describe(results[stored.entry.id], stored)
@@ -151,12 +150,36 @@ def _resumed_failure(
 
     What the backend gave is there only if that run wrote its report.
     """
-    made, id_ = maker.make(stored), stored.entry.id
-    index = next((index for index, run in enumerate(result.runs) if has_failed(run)), 0)
-    kept = call.output / id_ / FOUND
-    found = kept.read_bytes() if was_finished and kept.exists() else b""
-    failure = as_failure(
-        stored, made.cases[index] if index < len(made.cases) else None, found, call.scratch / "failures" / id_
-    )
+    made = maker.make(stored)
+
+    def data_of(index: int, subfolder: str) -> tuple[Case | None, bytes]:
+        # A class that killed the worker was left at that run, so runs and cases are counted by class.
+        edge_case = result.runs[index].edge_case
+        number = sum(run.edge_case == edge_case for run in result.runs[:index])
+        cases = [case for case in made.cases if case.edge_case == edge_case][number:]
+        kept = call.output / stored.entry.id / subfolder / FOUND
+        return next(iter(cases), None), kept.read_bytes() if was_finished and kept.exists() else b""
+
+    failure = _failure(call, made, result, data_of)
     made.delete_files()
+    return failure
+
+
+def _failure(
+    call: FolderCall,
+    made: Cases,
+    result: report_pb2.Result,
+    data_of: Callable[[int, str], tuple[Case | None, bytes]],
+) -> Stored:
+    """A failing bundle with the data of its deciding run, and a subfolder for each other class that fails.
+
+    `data_of` gives the case and the results of a run, for a subfolder.
+    """
+    folder, runs, failed = call.scratch / "failures" / result.id, list(result.runs), failed_runs(result)
+    case, found = data_of(runs.index(failed[0]), "") if failed else (next(iter(made.cases), None), b"")
+    failure = as_failure(made.stored, case, found, folder)
+    for run in failed[1:]:
+        case, found = data_of(runs.index(run), subfolder := edge_case_folder(run.edge_case))
+        if case:
+            keep_data(case, found, folder / subfolder)
     return failure

@@ -25,7 +25,7 @@ def write_folder(
     failed = [result for result in report.results if has_failed(result)]
 
     def reproduce(id_: str) -> str:
-        return rerun_command(report, "--check-ops", ".", f"--id={id_}")
+        return rerun_command(report, ".", f"--id={id_}", check="check-ops")
 
     with call.new_folder() as folder:
         for result in failed:

@@ -1,25 +1,44 @@
 """Makes one result of all the runs of an op."""
 
 import re
+from collections.abc import Iterable
 
 from stablehlo_translate.schemas import bundle_pb2, report_pb2
 
+from ...execution.trials import Verdict
 from ...reports import add_occurrence, as_text, has_failed
+from ...reports.results import failed_runs, telling_rank
 from ...tensors import merge_comparisons
 from ..bundles.stored import Stored
-from ..mismatches import mismatch_of
-from .cases import Cases
+from ..mismatches import mismatch_of, run_of
+from .cases import Case, Cases
 from .runs import Runs
 
+_CHANGING_THE_TYPE = (
+    *("abs", "bitcast_convert", "complex", "convert", "convolution", "dot", "dot_general", "dynamic_conv"),
+    *("fft", "imag", "real", "reduce", "reduce_window", "uniform_dequantize", "uniform_quantize"),
+)
 
-def deciding_run(runs: Runs) -> int:
-    """Which run decides an op's result: the first failure, dispute or pass, or else the first run."""
-    ranks = [(not own.failed, not own.is_disputed, own.status != "PASSED") for _, own in runs]
+
+def _deciding_run(runs: Runs) -> int:
+    """Which run decides an op's result: the most telling failure, or else the first dispute or pass."""
+    ranks = [
+        (0, *telling_rank(_run_of(case, own)))
+        if own.failed
+        else (1, not own.is_disputed, own.status != "PASSED")
+        for case, own in runs
+    ]
     return ranks.index(min(ranks))
 
 
+def _run_of(case: Case | None, verdict: Verdict) -> report_pb2.Run:
+    if case is None:
+        return run_of(verdict)
+    return run_of(verdict, occurrence=case.occurrence, edge_case=case.edge_case, iterations=case.iterations)
+
+
 def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
-    (case, verdict), entry = runs[deciding_run(runs)], made.stored.entry
+    (case, verdict), entry = runs[_deciding_run(runs)], made.stored.entry
     comparison = verdict.comparison
     if verdict.status == "PASSED":
         # The errors on huge values would drown those on the model's own.
@@ -46,22 +65,13 @@ def conclude(made: Cases, runs: Runs) -> report_pb2.Result:
         pcc=comparison.pcc,
         seconds=round(sum(other.seconds for _, other in runs), 4),
         generated_inputs=case is not None and case.occurrence is None,
-        failed_edge_cases=dict.fromkeys(
-            ran.edge_case for ran, other in runs if ran and ran.edge_case and other.failed
-        ),
         weakness=(comparison.excuse or made.weakness) if verdict.status == "PASSED" else "",
         tolerance=made.tolerance,
         mismatch=mismatch_of(comparison),
         max_ulps=max((other.ulps for _, other in runs if other.ulps is not None), default=None),
     )
-    for ran, other in runs:
-        if ran:
-            result.runs.add(
-                status=other.status,
-                occurrence=ran.occurrence,
-                edge_case=ran.edge_case,
-                iterations=ran.iterations,
-            )
+    result.runs.extend(_run_of(ran, other) for ran, other in runs if ran)
+    result.failed_edge_cases.extend(run.edge_case for run in failed_runs(result) if run.edge_case)
     if case and verdict.status == "MISMATCH" and case.edge_case:
         result.message += f"; on the edge case '{case.edge_case}'"
     elif case and verdict.status == "MISMATCH" and case.occurrence is not None and len(entry.occurrences) > 1:
@@ -81,7 +91,10 @@ def describe(result: report_pb2.Result, stored: Stored) -> None:
     They may have changed since a resumed result was found.
     """
     entry = stored.entry
-    result.element_type = entry.element_type or _element_type(entry)
+    takes, gives = _element_types(entry)
+    result.element_type = entry.element_type or takes
+    if takes != gives and not entry.element_type:
+        result.result_element_type = gives
     result.custom_call_targets[:] = entry.custom_call_targets
     has_run = result.phase in ("run", "compare")
     if has_run and not result.runs:
@@ -102,9 +115,16 @@ def describe(result: report_pb2.Result, stored: Stored) -> None:
                 result.failed_occurrence = sample.occurrence
 
 
-def _element_type(entry: bundle_pb2.Bundle) -> str:
-    """The element type of a bundle's first result; for a comparison, that of what it compares."""
-    types = (*entry.result_types[:1], *entry.argument_types)
+def _element_types(entry: bundle_pb2.Bundle) -> tuple[str, str]:
+    """The element type that an op works on, and the one that it makes of that. A predicate is neither."""
+    results, arguments = _names_in(entry.result_types[:1]), _names_in(entry.argument_types)
+    if entry.op_name.partition(".")[2] in _CHANGING_THE_TYPE and results and arguments:
+        return arguments[0], results[0]
+    names = [*results, *arguments]
+    name = next((name for name in names if name != "i1"), names[0] if names else "none")
+    return name, name
+
+
+def _names_in(types: Iterable[str]) -> list[str]:
     found = (re.search(r"tensor<(?:[\d?]+x)*(!quant|complex<\w+>|\w+)", type_) for type_ in types)
-    names = [match[1].lstrip("!") for match in found if match]
-    return next((name for name in names if name != "i1"), names[0] if names else "none")
+    return [match[1].lstrip("!") for match in found if match]

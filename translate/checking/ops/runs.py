@@ -94,9 +94,14 @@ def as_failure(stored: Stored, case: Case | None, found: bytes, folder: Path) ->
     entry.data, entry.edge_case = bundle_pb2.Bundle.GENERATED, case.edge_case
     if case.occurrence is not None:
         entry.data, entry.data_occurrence = bundle_pb2.Bundle.FROM_MODEL, case.occurrence
+    keep_data(case, found, folder)
+    return Stored(entry, folder)
+
+
+def keep_data(case: Case, found: bytes, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
     for name, file in ((INPUTS, case.data.inputs), (OUTPUTS, case.data.expected)):
         if isinstance(file, Path):
             shutil.copyfile(file, folder / name)
     if found:
         (folder / FOUND).write_bytes(found)
-    return Stored(entry, folder)

@@ -118,16 +118,23 @@ def with_narrow_steps(tolerance: Tolerance, terms: int, eps: float, operand_eps:
     """Allow a sum in a narrow float to round its terms, and with a remark, every partial sum."""
     per_term = max(eps, operand_eps)
     rtol = tolerance.rtol + 2 * per_term
+    stepwise = _stepwise(rtol, tolerance.per_scale + 2 * per_term + math.sqrt(terms) / 4 * eps, terms, eps)
+    return tolerance._replace(rtol=rtol, per_spread=per_term, excuses=(stepwise,))
+
+
+def in_any_order(tolerance: Tolerance, terms: int, dtype: np.dtype[Any]) -> Tolerance:
+    """Allow a reduction with a body of its own to go term by term. The evaluator's tree drifts far less."""
+    if not is_inexact(dtype) or not is_narrow(dtype):
+        return tolerance
+    return tolerance._replace(
+        excuses=(_stepwise(tolerance.rtol, tolerance.per_scale, terms, epsilon(dtype)),)
+    )
+
+
+def _stepwise(rtol: float, per_scale: float, terms: int, eps: float) -> FallbackTolerance:
     narrow = _NAMES.get(eps, "a narrow float")
     reason = f"it is only as accurate as a sum that is rounded to {narrow} at each step, as the spec allows"
-    stepwise = FallbackTolerance(
-        min(1.0, rtol + terms / 4 * eps),
-        tolerance.per_scale + 2 * per_term + math.sqrt(terms) / 4 * eps,
-        0,
-        reason,
-        True,
-    )
-    return tolerance._replace(rtol=rtol, per_spread=per_term, excuses=(stepwise,))
+    return FallbackTolerance(min(1.0, rtol + terms / 4 * eps), per_scale, 0, reason, True)
 
 
 def with_rounded_operands(tolerance: Tolerance, subject: Subject, precision: DotPrecision) -> Tolerance:

@@ -33,6 +33,7 @@ from .sums import sum_tolerance
 from .widening import widened_copy
 
 _LINEAR_ALGEBRA = re.compile(r"solve|cholesky|custom_call")
+_ACCUMULATING = ("stablehlo.add", "stablehlo.multiply")
 
 
 class Expectation(NamedTuple):
@@ -160,6 +161,11 @@ class Oracle:
             op, operands = self._evaluator.last_op(arrays)
             if subject.kind == "other" and subject.name != "fft":
                 tolerances = self._by_noise(arrays, values)
+                if subject.terms > 1 and not self._op_names.isdisjoint(_ACCUMULATING):
+                    tolerances = [
+                        accuracy.in_any_order(own, subject.terms, value.dtype)
+                        for own, value in zip(tolerances, values, strict=True)
+                    ]
             else:
                 tolerances = [self._by_kind(subject, op, operands, value) for value in values]
             if subject.name == "sort" and (ties := tie_runs(op, op.process.apply(op, operands))) is not None:

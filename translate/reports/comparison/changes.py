@@ -1,7 +1,8 @@
 """Finds what changed between two reports of one kind."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
@@ -9,15 +10,18 @@ from stablehlo_translate.schemas import report_pb2
 
 from ...core.diagnostics import UsageError
 from ...core.units import quantity
+from ..errors import error_line
 from ..results import all_steps, has_failed, kind_of, layout_of, status_of
+from .failures import Cases, Entry
 from .moves import Move, moved_error, moved_step_error, moved_time
+from .places import pair_steps
 
 Change = report_pb2.Change
-Entry = report_pb2.Result | report_pb2.Step
 EntryT = TypeVar("EntryT", report_pb2.Result, report_pb2.Step)
 
 _PHASES = ("start", "compile", "run", "compare")
 _REGRESSIONS = (Change.NEW_FAILURE, Change.NO_LONGER_JUDGED, Change.LARGER_ERROR, Change.SLOWER)
+_OF_ERRORS = (Change.SMALLER_ERROR, Change.LARGER_ERROR)
 _LONGEST_MESSAGE = 200
 
 
@@ -47,7 +51,7 @@ def changes_between(
     comparer.comparison.name, comparer.comparison.created = old_name, old.created
     comparer.add_inputs()
     if layout_of(new) == "check-model":
-        comparer.add(*({step.name: step for step in all_steps(report)} for report in (old, new)))
+        comparer.add(*_steps(old, new))
     else:
         comparer.add(*_models(old, new))
         if layout_of(new) == "check-ops" or new.benchmark.by != "model" or not new.benchmark.models:
@@ -138,9 +142,7 @@ class _Comparer:
         if has_failed(new) and not has_failed(old):
             return _Found(Change.NEW_FAILURE, _with_message(step, new))
         if has_failed(new):
-            if worse := _newly_failing(old, new):
-                return _Found(Change.NEW_FAILURE, f"now also fails {worse}")
-            return _Found(Change.OTHER, _with_message(step, new)) if old.status != new.status else None
+            return self._change_of_failure(old, new, step)
         if new.status != report_pb2.PASSED:
             if old.status == new.status:
                 return None
@@ -151,9 +153,25 @@ class _Comparer:
             return _Found(Change.OTHER, f"{step}, but {untried}") if untried else _Found(Change.FIXED, step)
         return self._move(old, new) if old.status == new.status else _Found(Change.OTHER, step)
 
+    def _change_of_failure(self, old: EntryT, new: EntryT, step: str) -> _Found | None:
+        cases = Cases(old, new)
+        if old.status != new.status and cases.other_way():
+            return _Found(Change.NEW_FAILURE, _with_message(f"fails in another way: {step}", new))
+        if where := cases.newly_failing():
+            return _Found(Change.NEW_FAILURE, f"now also fails {where}")
+        if where := cases.other_way():
+            return _Found(Change.NEW_FAILURE, _with_message(f"fails in another way {where}", new))
+        is_same = isinstance(old, report_pb2.Step) or old.inputs_hash == new.inputs_hash
+        self._with_other_inputs += not is_same and old.status == new.status == report_pb2.MISMATCH
+        if move := max(
+            cases.moves(has_same_inputs=is_same), key=lambda own: own.after > own.before, default=None
+        ):
+            return _moved(move._replace(detail=f"still fails, and {move.detail}"), _OF_ERRORS)
+        return _Found(Change.OTHER, _with_message(step, new)) if old.status != new.status else None
+
     def _move(self, old: EntryT, new: EntryT) -> _Found | None:
         move: Move | None
-        kinds = Change.SMALLER_ERROR, Change.LARGER_ERROR
+        kinds = _OF_ERRORS
         if isinstance(old, report_pb2.Step):
             move = moved_step_error(old, new)
         elif layout_of(self._new) == "benchmark":
@@ -162,8 +180,8 @@ class _Comparer:
             self._with_other_inputs += old.HasField("max_abs_error") and new.HasField("max_abs_error")
             return None
         else:
-            move = moved_error(old, new)
-        return move and _Found(kinds[move.after > move.before], move.detail, move.before, move.after)
+            move = moved_error(old, new, new.element_type)
+        return move and _moved(move, kinds)
 
     def _not_tried_again(self, old: EntryT, new: EntryT) -> str:
         """Why a pass does not show that the failure is gone; empty if it does."""
@@ -172,9 +190,8 @@ class _Comparer:
         reached = self._new.last_phase or "compare"
         if old.phase in _PHASES and reached in _PHASES[: _PHASES.index(old.phase)]:
             return f"it failed in the {old.phase} phase, which this run left out"
-        tried = {case for case, _ in _cases(new)}
-        missed = [case for case, run in _cases(old) if has_failed(run) and case not in tried]
-        return f"it was not run {missed[0]}, where it failed" if missed else ""
+        missed = Cases(old, new).not_tried_again()
+        return missed and f"it was not run {missed}, where it failed"
 
     def _state(self, entry: Entry) -> str:
         is_timed = layout_of(self._new) == "benchmark" and entry.status == report_pb2.PASSED
@@ -187,24 +204,22 @@ def _arrival(entry: Entry) -> _Found:
     return _Found(Change.ADDED, "new")
 
 
-def _newly_failing(old: Entry, new: Entry) -> str:
-    """A case that passed and now fails, which an older failure of the same op would hide."""
-    if isinstance(old, report_pb2.Step) or isinstance(new, report_pb2.Step):
-        return ""
-    passed = {case for case, _ in _cases(old)} - {case for case, run in _cases(old) if has_failed(run)}
-    return next((case for case, run in _cases(new) if has_failed(run) and case in passed), "")
+def _moved(move: Move, kinds: Sequence["report_pb2.Change.Kind"]) -> _Found:
+    """`kinds` are those for a fall and for a rise."""
+    before, after = (figure if math.isfinite(figure) else None for figure in move[:2])
+    return _Found(kinds[move.after > move.before], move.detail, before, after)
 
 
-def _cases(result: report_pb2.Result) -> Iterator[tuple[str, report_pb2.Run]]:
-    """Each run, with words for its inputs that are the same from one report to the next."""
-    for run in result.runs:
-        if run.edge_case:
-            yield f"on the edge case '{run.edge_case}'", run
-        elif run.HasField("occurrence") and run.occurrence < len(result.occurrences):
-            # Without the file and line, which move whenever the model's source is edited.
-            yield f"at {result.occurrences[run.occurrence].location.partition(' (')[0]}", run
-        else:
-            yield "on generated inputs", run
+def _steps(old: report_pb2.Report, new: report_pb2.Report) -> list[dict[str, report_pb2.Step]]:
+    """The steps of both, by the names that they have now."""
+    before, after = all_steps(old), all_steps(new)
+    names = {was: after[now].name for now, was in pair_steps(before, after).items()}
+    taken = {step.name for step in after}
+    keys = (
+        names.get(index) or step.name + (" (as it was)" if step.name in taken else "")
+        for index, step in enumerate(before)
+    )
+    return [dict(zip(keys, before, strict=True)), {step.name: step for step in after}]
 
 
 def _models(*reports: report_pb2.Report) -> list[dict[str, report_pb2.Result]]:
@@ -226,7 +241,9 @@ def _models(*reports: report_pb2.Report) -> list[dict[str, report_pb2.Result]]:
 
 
 def _with_message(text: str, entry: Entry) -> str:
-    return ": ".join(filter(None, [text, _first_line(entry.message)]))
+    is_error = has_failed(entry) and entry.status != report_pb2.MISMATCH
+    said = error_line(entry) if is_error and isinstance(entry, report_pb2.Result) else entry.message
+    return ": ".join(filter(None, [text, _first_line(said)]))
 
 
 def _first_line(message: str) -> str:

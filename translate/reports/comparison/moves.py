@@ -1,11 +1,15 @@
 """Decides whether an error or a time has moved beyond its noise."""
 
+import math
 import re
 from typing import NamedTuple
 
 from stablehlo_translate.schemas import report_pb2
 
 from ...core.units import duration
+from ..results import has_failed
+
+_Errors = report_pb2.Result | report_pb2.Run
 
 _ERROR_FACTOR = 4
 """The factor by which an error must move. Another order of summing, or polynomial, moves it by less."""
@@ -20,30 +24,48 @@ class Move(NamedTuple):
     detail: str
 
 
-def moved_error(old: report_pb2.Result, new: report_pb2.Result) -> Move | None:
-    """How a result's error moved; None if it stayed within its noise.
+def moved_error(old: _Errors, new: _Errors, element_type: str) -> Move | None:
+    """How the error of a result or a run moved; None if it stayed within its noise.
 
     Both errors must move: the relative one alone jumps with any result that lies near zero.
     """
-    if not (old.HasField("max_abs_error") and new.HasField("max_abs_error")):
+    # A mismatch without a figure is one of NaNs, infinities or types.
+    before, after = (
+        own.max_abs_error if own.HasField("max_abs_error") else math.inf if has_failed(own) else None
+        for own in (old, new)
+    )
+    if before is None or after is None or max(before, after) <= _ERROR_FACTOR * min(before, after):
         return None
-    less, more = sorted((old, new), key=lambda result: result.max_abs_error)
-    if more.max_abs_error <= _ERROR_FACTOR * less.max_abs_error:
+    less, more = (old, new) if before < after else (new, old)
+    least = _ERROR_FACTOR * max(less.max_rel_error, _rounding_of(element_type))
+    # An element that should be zero has no relative error.
+    if (
+        math.isfinite(before + after)
+        and more.max_rel_error <= least
+        and (more.max_rel_error or not has_failed(more))
+    ):
         return None
-    if more.max_rel_error <= _ERROR_FACTOR * max(less.max_rel_error, _rounding_of(new.element_type)):
-        return None
-    before, after = old.max_abs_error, new.max_abs_error
-    return Move(before, after, f"the largest error of {before:.2g} became {after:.2g}")
+    return Move(
+        before, after, f"the largest error of {_figure(before, '.2g')} became {_figure(after, '.2g')}"
+    )
 
 
 def moved_step_error(old: report_pb2.Step, new: report_pb2.Step) -> Move | None:
     if not (old.HasField("isolated") and new.HasField("isolated")):
         return None
-    before, after = old.isolated.relative_error, new.isolated.relative_error
+    before, after = (
+        math.inf if step.isolated.not_finite > step.noise.not_finite else step.isolated.relative_error
+        for step in (old, new)
+    )
     noise = max(old.noise.relative_error, new.noise.relative_error)
     if max(before, after) <= _ERROR_FACTOR * max(min(before, after), noise):
         return None
-    return Move(before, after, f"the relative error of {before:.1e} became {after:.1e}; noise {noise:.1e}")
+    figures = _figure(before, ".1e"), _figure(after, ".1e")
+    return Move(before, after, f"the relative error of {figures[0]} became {figures[1]}; noise {noise:.1e}")
+
+
+def _figure(error: float, form: str) -> str:
+    return format(error, form) if math.isfinite(error) else "NaN/inf"
 
 
 def moved_time(old: report_pb2.Result, new: report_pb2.Result, margin: float) -> Move | None:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from stablehlo_translate.schemas import report_pb2
+from stablehlo_translate.schemas.report import edge_case_folder
 
 from ..heading import is_own_reference
 from ..pages import render
-from ..results import has_failed
+from ..results import failed_runs, has_failed, inputs_in_words
 from .summary import (
     by_memory,
     count_runs,
@@ -16,6 +17,7 @@ from .summary import (
     coverage_of_models,
     group_failures,
     memory_in_words,
+    new_failures,
     where_it_failed,
 )
 
@@ -38,7 +40,11 @@ def shared_values(
     return {
         "report": report,
         "is_own_reference": is_own_reference(report),
-        "groups": group_failures(report.results),
+        "groups": group_failures(report.results, new := new_failures(report)),
+        "new": new,
+        "failed_runs": failed_runs,
+        "inputs_in_words": inputs_in_words,
+        "edge_case_folder": edge_case_folder,
         "skipped": [result for result in report.results if result.status == report_pb2.SKIPPED],
         "weak": [result for result in report.results if result.weakness],
         "modules": modules,
@@ -73,6 +79,8 @@ def _page(report: report_pb2.Report, modules: Mapping[str, str], reproduce: Call
 
 
 def _title(result: report_pb2.Result) -> str:
+    if result.result_element_type:
+        return f"{result.op_name} to {result.result_element_type}"
     is_call = result.op_name.endswith(".custom_call")
     return " @".join([result.op_name, *result.custom_call_targets]) if is_call else result.op_name
 

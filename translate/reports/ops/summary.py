@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ from stablehlo_translate.schemas.report import PAGE
 
 from ...core.shared_options import EDGE_CASES
 from ...core.units import size_in_words
+from ..errors import error_line, telling_line
 from ..functions import functions_in_words
-from ..results import as_text, has_failed, status_of, targets_of
+from ..results import failed_runs, has_failed, inputs_in_words, status_of, targets_of
 
 _GROUPS_SHOWN = 5
 _LONGEST_HEADLINE = 160
@@ -25,6 +26,10 @@ class FailureGroup(NamedTuple):
     headline: str
     results: list[report_pb2.Result]
     models: list[str]
+    """Those in which the op was seen to fail."""
+    untried_models: list[str]
+    """Those that have the op too, but on whose values it was not run."""
+    is_new: bool
 
 
 def fails_only_on_edge_cases(result: report_pb2.Result) -> bool:
@@ -70,36 +75,31 @@ def count_statuses(results: Iterable[report_pb2.Result]) -> dict[str, int]:
     return {report_pb2.Status.Name(status): counts[status] for status in sorted(counts)}
 
 
-def group_failures(results: Iterable[report_pb2.Result]) -> list[FailureGroup]:
-    """Group the failures by their error. The groups that block the most models come first."""
+def new_failures(report: report_pb2.Report) -> dict[str, str]:
+    """The ids or step names that fail anew or worse than in the baseline, each with a word for that."""
+    words = {report_pb2.Change.NEW_FAILURE: "new", report_pb2.Change.LARGER_ERROR: "worse"}
+    return {change.name: words[change.kind] for change in report.baseline.changes if change.kind in words}
+
+
+def group_failures(results: Iterable[report_pb2.Result], new: Container[str] = ()) -> list[FailureGroup]:
+    """Group the failures by their error. The `new` ones come first, then those that block most models."""
     grouped: dict[tuple[str, str], list[report_pb2.Result]] = defaultdict(list)
-    for result in filter(has_failed, results):
+    for result in sorted(filter(has_failed, results), key=lambda result: result.id not in new):
         grouped[status_of(result), _without_particulars(error_line(result))].append(result)
-    groups = [
-        FailureGroup(
-            status,
-            (error_line(members[0]) if len(set(map(error_line, members))) == 1 else shared)[
-                :_LONGEST_HEADLINE
-            ],
-            members,
-            sorted({place.model for result in members for place in result.occurrences}),
+    groups = []
+    for (status, shared), members in grouped.items():
+        headline = error_line(members[0]) if len(set(map(error_line, members))) == 1 else shared
+        places = [place for result in members for place in result.occurrences]
+        blocked = {place.model for place in places if has_failed(place)}
+        judged = {place.model for place in places if place.status != report_pb2.NOT_RUN}
+        untried = sorted({place.model for place in places} - judged)
+        is_new = members[0].id in new
+        groups.append(
+            FailureGroup(status, headline[:_LONGEST_HEADLINE], members, sorted(blocked), untried, is_new)
         )
-        for (status, shared), members in grouped.items()
-    ]
-    return sorted(groups, key=lambda group: (-len(group.models), -len(group.results), group.headline))
-
-
-def error_line(result: report_pb2.Result) -> str:
-    """The error in one line."""
-    if result.status == report_pb2.MISMATCH:
-        return f"{result.op_name}: {result.message.partition(':')[0]}"
-    is_bare = result.cause_in_stderr
-    lines = as_text(result.stderr if is_bare else result.message).strip().split("\n")
-    errors = (line for line in lines if re.search(r"error\b(?!\()", line, re.IGNORECASE))
-    line = next(errors, lines[-1 if is_bare else 0])[:1000]
-    # MLIR puts a place before its message, and often the whole op after it.
-    line = re.sub(r"^\S*:\d+:\d+: (?:error: )?|: %\S+ = .*", "", line.strip())
-    return ": ".join(filter(None, [result.message if is_bare else "", line]))
+    return sorted(
+        groups, key=lambda group: (not group.is_new, -len(group.models), -len(group.results), group.headline)
+    )
 
 
 def _without_particulars(headline: str) -> str:
@@ -123,12 +123,16 @@ def summary(report: report_pb2.Report, fixed: list[str], folder: Path, noun: str
     counts = (f"{count} {status}" for status, count in count_statuses(report.results).items())
     known = sum(result.known_failure for result in report.results)
     lines = [f"{len(report.results)} {noun}(s): {', '.join(counts)}" + (f" ({known} known)" if known else "")]
-    groups = group_failures(result for result in report.results if not result.known_failure)
+    groups = group_failures(
+        (result for result in report.results if not result.known_failure), new_failures(report)
+    )
     for group in groups[:_GROUPS_SHOWN]:
         more = f" and {len(group.results) - 1} more" if group.results[1:] else ""
         name = " @".join([group.results[0].id, *targets_of(group.results[0])])
         lines.append(f"  {group.status} {name}{more}: {group.headline}")
-        if where := where_it_failed(first := group.results[0]):
+        if len(runs := failed_runs(first := group.results[0])) > 1 and runs[0].message:
+            lines += (f"    {inputs_in_words(first, run)}: {telling_line(run.message)[:240]}" for run in runs)
+        elif where := where_it_failed(first):
             detail = first.message.partition(": ")[2].removesuffix(f"; {where}")[:240]
             lines.append(f"    {where}: {detail}" if first.HasField("mismatch") else f"    {where}")
     if len(groups) > _GROUPS_SHOWN:
