@@ -34,7 +34,7 @@ class GraphOptions:
     graph_radius: int = option(_DEFAULT_RADIUS, "how many edges --graph-around follows", metavar="N")
     graph_overlay: Path | None = option(None, "colour the ops by this report", metavar="REPORT", file="read")
     graph_color: Literal["status", "error", "time", "flops"] = option(
-        "status", "what the overlay's colours show; for a benchmark, the default is time"
+        "status", "what the colours show; for a benchmark, the default is time. flops needs no overlay"
     )
 
     def __post_init__(self) -> None:
@@ -46,8 +46,8 @@ class GraphOptions:
             raise UsageError(f"--graph-radius must be 0 or more, not {self.graph_radius}")
         if self.graph_radius != _DEFAULT_RADIUS and self.graph_around is None:
             raise UsageError("--graph-radius needs --graph-around=OP")
-        if self.graph_color != "status" and self.graph_overlay is None:
-            raise UsageError("--graph-color needs --graph-overlay=REPORT")
+        if self.graph_color in ("error", "time") and self.graph_overlay is None:
+            raise UsageError(f"--graph-color={self.graph_color} needs --graph-overlay=REPORT")
 
 
 @hookimpl

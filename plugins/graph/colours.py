@@ -1,6 +1,7 @@
 """The colours of nodes and groups, the same in every format."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -18,6 +19,7 @@ TIMED = "timed"
 """The status of an op that a benchmark ran. Its results were not checked."""
 CULPRIT = "culprit"
 """The status of the fewest ops of a step that fail."""
+TO_THE_CULPRIT = "calls the culprit"
 _TROUBLE = "#c5221f"
 _BY_ROLE = {"argument": "#e3edfd", "constant": "#f1f3f4", "stand-in": "#fafafa"}
 _BY_STATUS = {
@@ -29,11 +31,12 @@ _BY_STATUS = {
     "TIMEOUT": "#c3b0f5",
     CALLEE_FAILED: "#fde3e1",
     CULPRIT: "#f26d64",
+    TO_THE_CULPRIT: "#f58d86",
     TIMED: "#d2e3fc",
     NOT_RUN: "#eef5f0",
     FAILS_ELSEWHERE: "#feefd9",
 }
-BY_MARK = {"added": "#b7e1c1", "changed": "#fdf0a6", "removed": "#f6a09a"}
+BY_MARK = {"added": "#b7e1c1", "changed": "#fdf0a6", "removed": "#f6a09a", "changed in the callee": "#fde2b8"}
 _CHANGE = "#b06000"
 _NO_VERDICT = "#dadce0"
 _BY_ERROR = ((0.0, "#b7e1c1"), (1e-6, "#dcefb4"), (1e-4, "#fdf0a6"), (1e-2, "#fdc57b"), (math.inf, "#f6a09a"))
@@ -70,7 +73,9 @@ def legend_of(steps: Sequence[Drawing], colouring: Colouring) -> list[tuple[str,
         return [(mark, BY_MARK[mark]) for mark in sorted(marks)]
     verdicts = {box.verdict for step in steps for graph in step.graphs for box in graph.boxes if box.verdict}
     if colouring == "status":
-        return sorted({(verdict.status, verdict_colour(verdict, colouring)) for verdict in verdicts})
+        return sorted(
+            {(verdict.status, verdict_colour(verdict, colouring)) for verdict in verdicts if verdict.status}
+        )
     bands = [
         ("no error" if not most else f"error up to {most:g}" if most < math.inf else "more", colour)
         for most, colour in _BY_ERROR
@@ -79,12 +84,14 @@ def legend_of(steps: Sequence[Drawing], colouring: Colouring) -> list[tuple[str,
         bands = [
             (f"up to {100 * most:g}%" if most < math.inf else "more", colour) for most, colour in _BY_SHARE
         ]
-        bands[0] = (f"{bands[0][0]} of the {colouring}", bands[0][1])
-    return [*bands, ("no figure", _NO_VERDICT)] if verdicts else []
+        whose = " in its layer" if any(verdict.step for verdict in verdicts) else ""
+        bands[0] = (f"{bands[0][0]} of the {colouring}{whose}", bands[0][1])
+    lacking = [("no figure", _NO_VERDICT)] if any(getattr(own, colouring) is None for own in verdicts) else []
+    return [*bands, *lacking] if verdicts else []
 
 
 def is_failure(status: str) -> bool:
-    return status not in ("PASSED", "SKIPPED", "UNKNOWN", TIMED, NOT_RUN, FAILS_ELSEWHERE)
+    return status not in ("", "PASSED", "SKIPPED", "UNKNOWN", TIMED, NOT_RUN, FAILS_ELSEWHERE)
 
 
 def has_failed(box: Box) -> bool:
@@ -93,7 +100,21 @@ def has_failed(box: Box) -> bool:
 
 def borders_of(graph: Graph) -> dict[Scope, str]:
     """A colour for each group that holds a failure or a change, which must show while it is closed."""
-    scopes = {
-        box.scope: _CHANGE if box.mark else _TROUBLE for box in graph.boxes if box.mark or has_failed(box)
-    }
+    scopes = {box.scope: _CHANGE for box in graph.boxes if box.mark}
+    steps: dict[str, list[Box]] = defaultdict(list)
+    for box in filter(has_failed, graph.boxes):
+        steps[box.verdict.step if box.verdict else ""].append(box)
+    scopes |= {box.scope: _TROUBLE for box in steps.pop("", ())}
+    for boxes in steps.values():
+        # A step fails as a whole. Within it, only the way to its culprit is known.
+        leads = [
+            box.scope for box in boxes if box.verdict and box.verdict.status in (CULPRIT, TO_THE_CULPRIT)
+        ]
+        scopes |= dict.fromkeys(leads or [_around_most([box.scope for box in boxes])], _TROUBLE)
     return {scope[:length]: colour for scope, colour in scopes.items() for length in range(1, len(scope) + 1)}
+
+
+def _around_most(scopes: Sequence[Scope]) -> Scope:
+    """The innermost group that holds nearly all. A layer also has a few ops that prepare its inputs."""
+    counts = Counter(scope[:length] for scope in scopes for length in range(len(scope) + 1))
+    return max((scope for scope, count in counts.items() if count >= 0.8 * len(scopes)), key=len)

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from stablehlo_translate import (
+    Program,
     ProgramsCall,
     ScopeOptions,
     TranslateError,
@@ -66,10 +67,19 @@ def _steps(call: ProgramsCall) -> tuple[list[Drawing], Colouring]:
         colouring = colouring_for(report, colouring if "graph_color" in call.options.given else None)
     are_several = len(call.sources) > 1
     scope = call.options(ScopeOptions).scope or call.options(GraphOptions).graph_scope
-    steps = call.each(lambda program: step_of(program, scope, is_compared=are_several or bool(program.part)))
+
+    def drawn(program: Program) -> Drawing:
+        step = step_of(program, scope, is_compared=are_several or bool(program.part))
+        if colouring == "flops" and not path:
+            from .flops import mark_flops
+
+            mark_flops(call, program, step)
+        return step
+
+    steps = call.each(drawn)
     for warning in link_steps(steps):
         call.report(warning, "warning")
-    if path:
+    if path or colouring == "flops":
         # The colours are the overlay's. The ops' attributes still tell what changed.
         for box in (box for step in steps for graph in step.graphs for box in graph.boxes):
             box.mark = ""

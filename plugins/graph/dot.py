@@ -14,6 +14,7 @@ from stablehlo_translate.program.scopes.names import common_prefix
 
 from .colours import BY_MARK, Colouring, borders_of, fill_of, legend_of
 from .model import Box, Drawing, Graph
+from .totals import totals_of
 
 MOST_SVG_NODES = 500
 _MOST_SVG_EDGES = 2000
@@ -31,6 +32,7 @@ _ONLY_IN_TOOLTIPS = (
     "check pcc",
     "benchmark bundle",
     "benchmark against",
+    "benchmark layer's against",
     *BY_MARK,
 )
 _NOT_XML = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -98,15 +100,17 @@ def _without_font_warnings() -> Iterator[None]:
 def _function(graph: Graph, title: str, prefixes: dict[str, str], colouring: Colouring) -> Iterator[str]:
     prefix = prefixes[graph.function]
     yield f'subgraph cluster_{prefix} {{ id={prefix}; label={_quoted(title)}; style=rounded; color="#5f6368";'
-    borders = borders_of(graph)
+    borders, totals = borders_of(graph), totals_of(graph)
     opened: Scope = ()
     for index, box in enumerate(sorted(graph.boxes, key=lambda box: box.scope)):
         kept = len(common_prefix((opened, box.scope)))
         yield from "}" * (len(opened) - kept)
         for depth in range(kept, len(box.scope)):
             border = borders.get(box.scope[: depth + 1], "#bdc1c6")
+            figures = (f"{name}: {text}" for name, text in totals.get(box.scope[: depth + 1], {}).items())
+            label = _quoted("    ".join([box.scope[depth], *figures]))
             yield (
-                f"subgraph cluster_{prefix}_{index}_{depth} {{ label={_quoted(box.scope[depth])}; "
+                f"subgraph cluster_{prefix}_{index}_{depth} {{ label={label}; "
                 f'style="rounded,filled"; color="{border}"; fillcolor="{("#f6f8fc", "white")[depth % 2]}";'
             )
         opened = box.scope
@@ -117,7 +121,9 @@ def _function(graph: Graph, title: str, prefixes: dict[str, str], colouring: Col
 def _looks(box: Box, prefixes: dict[str, str], colouring: Colouring) -> str:
     attributes = [f"{key}: {text}" for key, text in box.attributes.items()]
     details = [f"{key}: {text}" for key, text in box.attributes.items() if _is_telling(key, text)]
-    details.sort(key=lambda line: not re.match(r"check |benchmark |value:|callee:|[\w. ]*sharding", line))
+    details.sort(
+        key=lambda line: not re.match(r"check |benchmark |flops:|value:|callee:|[\w. ]*sharding", line)
+    )
     shown = [*details[:_MOST_DETAILS], *box.outputs[:_MOST_DETAILS]]
     name = f"{box.op_id} = " if box.outputs and box.role in ("op", "constant") else ""
     label = [name + box.label, *(shorten(_compact(line), _LINE_LENGTH) for line in shown)]

@@ -11,6 +11,7 @@ from stablehlo_translate.program.dataflow import Scope
 
 from .colours import Colouring, borders_of, fill_of
 from .model import Box, Drawing, Graph
+from .totals import totals_of
 
 Json = dict[str, Any]
 
@@ -45,7 +46,8 @@ def _graph(step: Drawing, graph: Graph, links: set[str], colouring: Colouring) -
     found: Json = {
         "id": step.graph_id(graph.function),
         "nodes": [_node(box, step, links, colouring) for box in graph.boxes],
-        "groupNodeAttributes": {"": {"program": step.label, **graph.attributes}},
+        "groupNodeAttributes": {"": {"program": step.label, **graph.attributes}}
+        | {namespace_of(scope): figures for scope, figures in totals_of(graph).items()},
         # By default the viewer hides ops with names such as "Const".
         "nodeLabelsToHide": [],
     }

@@ -31,6 +31,7 @@ window.offline = (() => {
     model_explorer_show_on_edge_item_v3: { type: "Tensor shape" },
     model_explorer_show_on_node_item_types_v2: {
       "Op node attributes": { selected: true, filterRegex: "^(value|callee|call_target_name|[^:]*sharding):" },
+      "Layer node attributes": { selected: true, filterRegex: "^(time|flops):" },
     },
   };
   const getItem = Storage.prototype.getItem;
@@ -45,19 +46,17 @@ window.offline = (() => {
     sync: data.panes.length > 1 ? { mode: "match_node_id" } : undefined,
   };
   const runNames = {};
-  const legend = document.createElement("div");
-  legend.id = "legend";
-  legend.style.cssText =
-    "position:fixed;left:50%;bottom:6px;transform:translateX(-50%);z-index:1000;display:flex;flex-wrap:wrap;gap:4px;" +
-    "font:12px sans-serif;color:#202124;pointer-events:none";
-  document.body.append(legend);
+  const legend = document.getElementById("legend");
   const entry = ([meaning, colour]) => {
     const chip = document.createElement("span");
     chip.textContent = meaning;
-    chip.style.cssText = `background:${colour};border:1px solid #8886;border-radius:4px;padding:2px 8px`;
+    chip.className = "chip";
+    chip.style.background = colour;
     return chip;
   };
   return {
+    data,
+    entry,
     runNames,
     onRun: (id) => legend.replaceChildren(...(data.legends[runNames[id]] ?? []).map(entry)),
     sameRun: (runs, id) => (runs.find((run) => run.runId === id) ?? runs.at(-1)).runId,

@@ -19,6 +19,7 @@ from .model import Drawing, Graph
 
 _DISTRIBUTION = "ai-edge-model-explorer"
 _MOST_BOXES_AT_FIRST = 24
+_MOST_CHANGES_LISTED = 1000
 _CHANGES = "changes"
 _MEDIA_TYPES = {".png": "image/png", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
 _REWIRING = {
@@ -31,6 +32,9 @@ _REWIRING = {
     ),
     r"(setSelectedNodeDataProviderRunId\(\w+,(\w+)\)\{)": r"\1offline.onRun(\2);",
     r"(\w+\[(\w+)\]=\{runId:\2,runName:(\w+),)": r"offline.runNames[\2]=\3,\1",
+    r"this\.workerService=\w+,this\.init\(\)(?=\}addGraphCollections)": r"\g<0>,offline.onApp(this)",
+    # A graph that would be too small to read opens at its top instead. The space bar still fits all of it.
+    r"(zoomFitGraph\((\w)=\.9,(\w)=200\)\{.*?\},\2,\3)\)": r"\1,!1,!0,arguments.length>0)",
 }
 """What the app takes from its server other than by `fetch`, and where page.js has it instead."""
 
@@ -53,6 +57,10 @@ def to_page(steps: Sequence[Drawing], colouring: Colouring) -> str:
         "overlays": _overlays(steps, colouring),
         "legends": {name: legend_of(steps, name) for name in get_args(Colouring)}
         | {_CHANGES: legend_of(steps, colouring)},
+        "stepOf": {
+            step.graph_id(own.function): index for index, step in enumerate(steps) for own in step.graphs
+        },
+        "differences": _differences(steps) if steps[1:] else None,
         "hasUnicode": not all(box.label.isascii() and namespace_of(box.scope).isascii() for box in drawn),
         "files": files,
         "images": images,
@@ -61,7 +69,8 @@ def to_page(steps: Sequence[Drawing], colouring: Colouring) -> str:
     own = resources.files(__package__)
     parts["title"] = html.escape(collection["label"].encode(errors="replace").decode())
     parts["data"] = to_json(data).replace("<", r"\u003c")
-    parts["shim"] = own.joinpath("page.js").read_text("utf-8")
+    parts["shim"] = "".join(own.joinpath(name).read_text("utf-8") for name in ("page.js", "panes.js"))
+    parts["layout"] = own.joinpath("page.css").read_text("utf-8")
     # In one pass, so that a name which looks like a slot is never taken for one.
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], own.joinpath("page.html").read_text("utf-8"))
 
@@ -99,6 +108,37 @@ def _pane(step: Drawing, width: float) -> Json:
     }
 
 
+def _differences(steps: Sequence[Drawing]) -> Json:
+    """The list of changes. Each has the graph and the node to show in the left and in the right pane."""
+    graphs = {box: step.graph_id(own.function) for step in steps for own in step.graphs for box in own.boxes}
+    drawn = [(step, own) for step in steps for own in step.differences if (own.after or own.before) in graphs]
+    listed = []
+    for step, (mark, text, before, after, earlier) in drawn[:_MOST_CHANGES_LISTED]:
+        box = after or before
+        assert box is not None
+        sides = [
+            [graphs[own], own.id] if own in graphs and own else [side.graph_id(side.graphs[0].function), ""]
+            for own, side in ((before, earlier), (after, step))
+        ]
+        title = f"{box.label} {box.op_id}" if box.role in ("op", "constant") else box.label
+        place = (
+            graphs[box]
+            if steps[2:]
+            else graphs[box].removeprefix((step if after else earlier).title).lstrip()
+        )
+        detail = "; ".join(filter(None, [text, box.node.place.name]))
+        listed.append(
+            {
+                "mark": mark,
+                "colour": BY_MARK[mark],
+                "title": f"{title} in {place}",
+                "detail": detail,
+                "sides": sides,
+            }
+        )
+    return {"listed": listed, "count": len(drawn)}
+
+
 def _first_open_scope(graph: Graph) -> Scope:
     """The scope to show open: the group with most of the function, and so on down, while boxes stay few."""
     scope: Scope = ()
@@ -122,22 +162,31 @@ def _overlays(steps: Sequence[Drawing], chosen: Colouring) -> dict[str, Json]:
         for step in steps:
             for graph in step.graphs:
                 if results := _results(graph, colouring):
-                    overlays.setdefault(colouring, {})[step.graph_id(graph.function)] = {"results": results}
+                    overlays.setdefault(colouring, {})[step.graph_id(graph.function)] = _node_data(results, colouring)
     for step in steps:
         for graph in step.graphs:
             marked = {
                 box.id: {"value": box.mark, "bgColor": BY_MARK[box.mark]} for box in graph.boxes if box.mark
             }
             if marked:
-                overlays.setdefault(_CHANGES, {})[step.graph_id(graph.function)] = {"results": marked}
+                overlays.setdefault(_CHANGES, {})[step.graph_id(graph.function)] = _node_data(marked, _CHANGES)
     return overlays
+
+
+def _node_data(results: Json, name: str) -> Json:
+    """The viewer's tables add values up, which makes sense only for the shares of single ops."""
+    adds_up = name in ("time", "flops") and all(isinstance(own["value"], float) for own in results.values())
+    return {"results": results, "hideInAggregatedStatsTable": True, "hideInChildrenStatsTable": not adds_up}
 
 
 def _results(graph: Graph, colouring: Colouring) -> Json:
     results = {}
     for box in graph.boxes:
         value = box.verdict and getattr(box.verdict, colouring)
-        if box.verdict and value is not None:
+        if box.verdict and value not in (None, ""):
+            if box.verdict.step and colouring in ("time", "flops"):
+                # As text, which the viewer's tables do not add up.
+                value = f"its layer has {value:.1%}"
             shown = str(value) if isinstance(value, float) and not math.isfinite(value) else value
             results[box.id] = {"value": shown, "bgColor": verdict_colour(box.verdict, colouring)}
     return results

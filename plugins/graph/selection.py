@@ -71,7 +71,8 @@ def _narrow(
 ) -> list[Drawing]:
     def narrow(graph: Graph) -> Graph:
         kept = keep(graph)
-        return replace(graph, boxes=[box for box in graph.boxes if box.node in kept])
+        lost = (charge.key for box in graph.boxes if box.node not in kept for charge in box.charges)
+        return replace(graph, boxes=[box for box in graph.boxes if box.node in kept], cut={*graph.cut, *lost})
 
     narrowed = [
         replace(step, graphs=[graph for graph in map(narrow, step.graphs) if graph.boxes]) for step in steps

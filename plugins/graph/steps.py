@@ -10,7 +10,7 @@ from stablehlo_translate.matching.changes import Change, ProgramDiff
 from stablehlo_translate.program.dataflow import Dataflow
 from stablehlo_translate.program.scopes.groups import assign_scopes
 
-from .model import Box, Drawing, Graph, Mark
+from .model import Box, Difference, Drawing, Graph, Mark
 
 _SUBJECTS = {"type": "result {name}", "swap": "operands {name} swapped", "order": "its place in the order"}
 
@@ -39,7 +39,27 @@ def link_steps(steps: Sequence[Drawing]) -> list[str]:
             latest[graph.function] = step
             for box in graph.boxes:
                 box.id = box.id or str(next(numbers))
+    for step in steps:
+        _mark_calls(step)
     return warnings
+
+
+def _mark_calls(step: Drawing) -> None:
+    """Lead the reader from the entry function to a change in a callee."""
+    callers = step.callers()
+    changed = [graph.function for graph in step.graphs if any(box.mark for box in graph.boxes)]
+    while changed:
+        for function, box in callers.pop(callee := changed.pop(), ()):
+            if not box.mark:
+                _mark(box, "changed in the callee", f"@{callee}")
+                changed.append(function)
+
+
+def _with_callees(graph: Graph, step: Drawing) -> list[Graph]:
+    left, reached = {own.function: own for own in step.graphs if own is not graph}, [graph]
+    for own in reached:
+        reached += filter(None, (left.pop(callee, None) for box in own.boxes for callee in box.callees))
+    return reached
 
 
 def _link(earlier: Drawing, step: Drawing, graphs: Sequence[Graph], files: set[str]) -> Iterator[str]:
@@ -49,6 +69,7 @@ def _link(earlier: Drawing, step: Drawing, graphs: Sequence[Graph], files: set[s
     found = ProgramDiff(earlier.outline, step.outline, files, by_name=are_dumps)
     old = {box.twin: box for graph in earlier.graphs for box in graph.boxes}
     followed: set[Box] = set()
+    compared: list[Graph] = []
     for graph in graphs:
         formers = {box: old[was] for box in graph.boxes if (was := found.former.get(box.twin)) in old}
         followed.update(formers.values())
@@ -59,13 +80,14 @@ def _link(earlier: Drawing, step: Drawing, graphs: Sequence[Graph], files: set[s
                 box.id = formers[box].id
             if box not in formers:
                 _mark(box, "added", f"since step {earlier.title}")
+                step.differences.append(Difference("added", "", None, box, earlier))
             elif changes := found.changed.get(box.twin):
                 text = "; ".join(_told(change, formers[box], box) for change in changes)
                 _mark(box, "changed", f"since step {earlier.title}: {text}")
                 _mark(formers[box], "changed", f"in step {step.title}: {text}")
+                step.differences.append(Difference("changed", text, formers[box], box, earlier))
         _borrow_groups(graph, formers)
-        marks = Counter(box.mark for box in graph.boxes)
-        graph.attributes[f"since {earlier.title}"] = f"{marks['changed']:,} changed, {marks['added']:,} added"
+        compared.append(graph)
     removed = set(found.removed)
     for graph in earlier.graphs:
         # A function that a dump lacks may only have been left out of it.
@@ -73,6 +95,19 @@ def _link(earlier: Drawing, step: Drawing, graphs: Sequence[Graph], files: set[s
             for box in graph.boxes:
                 if box.twin in removed:
                     _mark(box, "removed", f"in step {step.title}")
+                    step.differences.append(Difference("removed", "", box, None, earlier))
+    # Only the entry counts its callees' changes, since a deep chain of calls would make that quadratic.
+    for graph in compared:
+        reached = {
+            box
+            for own in (_with_callees(graph, step) if graph is compared[0] else [graph])
+            for box in own.boxes
+        }
+        marks = Counter(box.mark for box in reached)
+        graph.attributes[f"since {earlier.title}"] = (
+            f"{marks['changed']:,} changed, {marks['added']:,} added"
+            + (", with its callees" if len(reached) > len(graph.boxes) else "")
+        )
     sizes = [
         sum(box.role == "op" for graph in own for box in graph.boxes) for own in (earlier.graphs, graphs)
     ]

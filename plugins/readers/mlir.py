@@ -7,7 +7,8 @@ from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _stablehlo
 
 from stablehlo_translate import Diagnostic, ForeignDialectError, Program, Source, SourceCall, TranslateError
-from stablehlo_translate.ir import functions_of, ops_in, run_passes, version_numbers
+from stablehlo_translate.ir import functions_of, ops_in, version_numbers
+from stablehlo_translate.ir.editing.passes import convert_to_stablehlo
 
 _PLATFORM_INDEX = (
     "this was exported for several platforms, and its first argument picks one; "
@@ -30,11 +31,8 @@ def read(call: SourceCall) -> list[Program]:
         call.report(Diagnostic("the input is empty, so the program has nothing in it", "warning", hint=hint))
     dialects = {name.partition(".")[0] for name in call.op_names}
     stored = next((name for name in ("VHLO", "MHLO") if name.lower() in dialects), "StableHLO")
-    if "vhlo" in dialects and not call.as_stored:
-        current = _stablehlo.get_current_version()
-        run_passes(module, f"vhlo-to-version{{target={current}}}", "vhlo-legalize-to-stablehlo")
-    if "mhlo" in dialects and not call.as_stored:
-        run_passes(module, "hlo-legalize-to-stablehlo{allow-xla-features=true}")
+    if not call.as_stored:
+        convert_to_stablehlo(module, dialects)
     version = source.artifact_version
     form = "portable artifact" if version else "MLIR bytecode" if source.is_bytecode else f"{stored} text"
     return [Program(module, form=form, version=version, producer=source.producer, notes=notes)]

@@ -56,7 +56,7 @@ MOST_ITERATIONS = 256
 """The longest loop that is unrolled."""
 
 _CALLING = ("func.call", "stablehlo.composite")
-_ON_SCALARS = {
+ON_SCALARS = {
     *("all_reduce", "collective_reduce", "map", "reduce", "reduce_scatter", "reduce_window"),
     *("scatter", "select_and_scatter", "sort"),
 }
@@ -330,7 +330,7 @@ class ProgramGraph:
         for region, group in groupby(site.regions, attrgetter("region")):
             blocks = list(group)
             node.regions = [*node.regions, inner := Block(node, blocks[0].name, [], region)]
-            is_code = site.label.partition(".")[2] not in _ON_SCALARS
+            is_code = site.label.partition(".")[2] not in ON_SCALARS
             yield self._region(blocks, inner, node.frame, results, is_listed and is_code)
             join_region(inner)
         return []

@@ -1,7 +1,7 @@
 """Runs the engine's passes, and lists their names."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
@@ -149,3 +149,12 @@ def is_pass(name: str, context: ir.Context) -> bool:
     except ValueError:
         return False
     return True
+
+
+def convert_to_stablehlo(module: ir.Module, dialects: Collection[str]) -> None:
+    """Turn what was stored as VHLO or MHLO into StableHLO. `dialects` are those that the module has."""
+    if "vhlo" in dialects:
+        current = _stablehlo.get_current_version()
+        run_passes(module, f"vhlo-to-version{{target={current}}}", "vhlo-legalize-to-stablehlo")
+    if "mhlo" in dialects:
+        run_passes(module, "hlo-legalize-to-stablehlo{allow-xla-features=true}")
