@@ -4,13 +4,13 @@ import shutil
 from pathlib import PurePath
 
 from stablehlo_translate import FolderCall
-from stablehlo_translate.program.scopes.names import common_prefix
 from stablehlo_translate.reports import has_failed, render
 from stablehlo_translate.schemas import bundle_pb2, report_pb2
 from stablehlo_translate.schemas.bundle_set import MODULE_TEXT
 from stablehlo_translate.schemas.report import PAGE, SPREADSHEET, write_report
 
 from . import wording
+from .names import Names
 from .pieces import Workloads
 from .roofline import roofline_of
 from .spreadsheet import results_csv
@@ -43,8 +43,6 @@ def write_folder(call: FolderCall, report: report_pb2.Report, work: Workloads) -
 
 def _page(report: report_pb2.Report, modules: dict[str, str]) -> str:
     layers = report.benchmark.layers
-    paths = [tuple(layer.name.split("/")) for layer in layers]
-    shared = "/".join((*common_prefix(path[:-1] for path in paths if path[1:]), ""))
     models = {own.model: None for result in report.results for own in result.occurrences}
     return render(
         str(__package__),
@@ -56,7 +54,7 @@ def _page(report: report_pb2.Report, modules: dict[str, str]) -> str:
         timed=[result for result in report.results if result.HasField("run_seconds")],
         most_shown=MOST_SHOWN,
         modules=modules,
-        shared=shared,
+        titles=Names(report),
         longest_layer=max((max(layer.seconds, layer.against_seconds) for layer in layers), default=0),
         roofline=roofline_of(report),
         wording=wording,

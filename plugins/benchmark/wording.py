@@ -1,5 +1,7 @@
 """What the summary and the page both say of a benchmark."""
 
+from pathlib import PurePath
+
 from stablehlo_translate.core.units import duration
 from stablehlo_translate.reports import status_of
 from stablehlo_translate.schemas import report_pb2
@@ -27,6 +29,47 @@ def title_of(result: report_pb2.Result) -> str:
         first = result.occurrences[0]
         return first.location if result.op_name == "layer" else first.model
     return " @".join([result.op_name.removeprefix("stablehlo."), *result.custom_call_targets])
+
+
+def ratio_of(own: float, other: float) -> str:
+    """How many times as long the backend under test takes as the other; empty if either has no time."""
+    return (
+        f"{own / other:,.{0 if own > 100 * other else 1 if own > 10 * other else 2}f}x"
+        if own and other
+        else ""
+    )
+
+
+def ratios(report: report_pb2.Report) -> list[str]:
+    """For each whole model that both backends ran, how their times compare."""
+    names, lines = backend_names(report), []
+    for model in report.benchmark.models:
+        if ratio := ratio_of(model.run_seconds, model.against.run_seconds):
+            noise = ", which is within their noise" if _is_noise(model) else ""
+            title = PurePath(title_of(model)).name
+            lines.append(f"{title} takes {ratio} as long on {names[0]} as on {names[1]}{noise}")
+    return lines
+
+
+def _is_noise(result: report_pb2.Result) -> bool:
+    return (
+        abs(result.run_seconds - result.against.run_seconds)
+        <= (result.spread_seconds + result.against.spread_seconds) / 2
+    )
+
+
+def gain_of(result: report_pb2.Result) -> str:
+    """The time to be won, or why there is none."""
+    if result.seconds_to_win:
+        return duration(result.seconds_to_win)
+    if not result.HasField("seconds_to_win"):
+        return "not timed there"
+    if not result.count:
+        return "not in the sum"
+    if _is_noise(result):
+        return "within noise"
+    # What is left is slower, but not beyond the noise once the cost of a call is taken off both.
+    return "faster already" if result.run_seconds < result.against.run_seconds else "only call cost"
 
 
 def time_of(side: report_pb2.Result) -> str:
@@ -83,13 +126,17 @@ def remarks(report: report_pb2.Report) -> list[str]:
                 )
                 line += f", so calls are about {duration(calls)} of the sum"
         lines.append(line)
-    noisy = sum(
-        result.share
-        for result in report.results
-        if result.spread_seconds > 2 * _NOISY_SPREAD * result.run_seconds
-    )
-    if noisy > _NOISY_SPREAD:
-        lines.append(
-            f"{noisy:.0%} of the time varies by over ±{_NOISY_SPREAD:.0%}, so the machine may be busy"
+    for side, name in enumerate(backend_names(report)):
+        times = [(result.count, sides_of(result)[side]) for result in report.results]
+        total = sum(count * own.run_seconds for count, own in times)
+        noisy = sum(
+            count * own.run_seconds
+            for count, own in times
+            if own.spread_seconds > 2 * _NOISY_SPREAD * own.run_seconds
         )
+        if noisy > _NOISY_SPREAD * total:
+            lines.append(
+                f"{noisy / total:.0%} of the time on {name} varies by over ±{_NOISY_SPREAD:.0%}, "
+                "so the machine may be busy"
+            )
     return lines

@@ -18,7 +18,7 @@ from .explorer import Json, collection_of, namespace_of, to_json
 from .model import Drawing, Graph
 
 _DISTRIBUTION = "ai-edge-model-explorer"
-_MOST_BOXES_AT_FIRST = 24
+_MOST_BOXES_AT_FIRST = 16
 _MOST_CHANGES_LISTED = 1000
 _CHANGES = "changes"
 _MEDIA_TYPES = {".png": "image/png", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
@@ -35,6 +35,7 @@ _REWIRING = {
     r"this\.workerService=\w+,this\.init\(\)(?=\}addGraphCollections)": r"\g<0>,offline.onApp(this)",
     # A graph that would be too small to read opens at its top instead. The space bar still fits all of it.
     r"(zoomFitGraph\((\w)=\.9,(\w)=200\)\{.*?\},\2,\3)\)": r"\1,!1,!0,arguments.length>0)",
+    r"(?<=convertZFromScreenToScene\()20(?=\)/30;)": "30",
 }
 """What the app takes from its server other than by `fetch`, and where page.js has it instead."""
 
@@ -162,14 +163,18 @@ def _overlays(steps: Sequence[Drawing], chosen: Colouring) -> dict[str, Json]:
         for step in steps:
             for graph in step.graphs:
                 if results := _results(graph, colouring):
-                    overlays.setdefault(colouring, {})[step.graph_id(graph.function)] = _node_data(results, colouring)
+                    overlays.setdefault(colouring, {})[step.graph_id(graph.function)] = _node_data(
+                        results, colouring
+                    )
     for step in steps:
         for graph in step.graphs:
             marked = {
                 box.id: {"value": box.mark, "bgColor": BY_MARK[box.mark]} for box in graph.boxes if box.mark
             }
             if marked:
-                overlays.setdefault(_CHANGES, {})[step.graph_id(graph.function)] = _node_data(marked, _CHANGES)
+                overlays.setdefault(_CHANGES, {})[step.graph_id(graph.function)] = _node_data(
+                    marked, _CHANGES
+                )
     return overlays
 
 

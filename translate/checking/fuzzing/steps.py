@@ -12,6 +12,7 @@ from ...evaluator.evaluation import WIDE, Evaluator, Mode, Op
 from ...execution.boundary import result_types
 from ...tensors import is_inexact, widened
 from ...tensors.dtypes import Arrays, float_limits
+from ..truth.accuracy import epsilon
 from ..truth.liberties import Spoiling, UnfitInputsError, watched
 from ..truth.subjects import Subject
 from .programs import Step, Tensor
@@ -79,6 +80,8 @@ class _Watch:
             raise UnfitInputsError("the spec leaves a result open")
         subject = watched(op, results)
         if subject and subject.op.name not in CONTROL_FLOW and all(hasattr(own, "dtype") for own in operands):
+            if subject.kind != "exact" and _may_drift(subject, op):
+                raise UnfitInputsError("rounding at each step may ruin a long sum")
             is_jump = _jumps(subject, operands, results)
             self.jumps |= is_jump
             if is_inexact(op.dtype) and subject.kind != "exact":
@@ -96,6 +99,10 @@ def _jumps(subject: Subject, operands: Arrays, results: Arrays) -> bool:
         return True
     is_narrowing = subject.name == "convert" and results[0].itemsize <= operands[0].itemsize
     return is_narrowing or subject.name in _JUMPING or not all(is_inexact(own.dtype) for own in results)
+
+
+def _may_drift(subject: Subject, op: Op) -> bool:
+    return is_inexact(op.dtype) and subject.terms > 1 and subject.terms * epsilon(op.dtype) > 0.25
 
 
 def _approximates(subject: Subject, op: Op) -> bool:

@@ -46,6 +46,9 @@ def open_mask(op: Op, operands: Arrays, value: NDArray[Any], *, wraps: bool) -> 
         count = len(operands) // 2
         targets = scatter_targets(op, value.shape, operands[count], operands[count + 1].shape)
         return np.asarray(np.bincount(targets[targets >= 0], minlength=value.size).reshape(value.shape) > 1)
+    if subject.name == "reduce_precision" and not op.integer("mantissa_bits"):
+        # With no mantissa, a NaN has the bits of an infinity.
+        return np.asarray(np.isnan(operands[0]))
     if subject.name == "cholesky":
         triangle = np.tri(value.shape[-1], dtype=bool)
         return np.asarray(
