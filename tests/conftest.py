@@ -1,4 +1,5 @@
 import os
+import shutil
 import textwrap
 
 import pytest
@@ -61,3 +62,15 @@ def install(tmp_path_factory):
         return {**os.environ, "PYTHONPATH": str(site)}
 
     return install
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, which asks the network for nothing."""
+    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on PATH")
+    flags = "--disable-quic --no-first-run --disable-background-networking --disable-component-update"
+    with playwright.sync_playwright() as driver:
+        arguments = [*flags.split(), "--disable-sync", "--enable-unsafe-swiftshader"]
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)

@@ -98,7 +98,7 @@ def test_an_op_that_was_slowed_is_ranked_first(benchmark, tmp_path):
     assert done.returncode == 0, done.err
     first = report.results[0]
     assert (first.op_name, first.count, first.flops, first.bytes) == ("stablehlo.cosine", 2, 8, 64)
-    assert "cosine 8xf32 -> 8xf32" in done.out.splitlines()[2]
+    assert "cosine in block0 and 1 more: 8xf32 -> 8xf32" in done.out.splitlines()[2]
     # Neither the 0.5 s of compiling nor the 0.3 s of loading is in the run time.
     assert 0.05 <= first.run_seconds < 0.3
     assert first.compile_seconds >= 0.5

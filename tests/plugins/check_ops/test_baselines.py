@@ -1,7 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 
+from faults import backend_that, layers, off_by
+from stablehlo_translate import check_model, check_ops
 from stablehlo_translate.schemas import read_report, report_pb2
 from support import cli
 
@@ -49,3 +52,41 @@ def test_a_model_is_compared_step_by_step(faulty, chain, tmp_path):
     )
     over_itself = cli(*flags, "-o", tmp_path / "old", f"--baseline={tmp_path / 'old'}", env=faulty())
     assert "would destroy the input" in over_itself.err
+
+
+def changes_of(checked):
+    return [(report_pb2.Change.Kind.Name(own.kind), own.is_regression) for own in checked.report.baseline.changes]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", [check_ops, check_model])
+def test_a_failure_that_grows_or_changes_is_a_regression(check, tmp_path):
+    model, old = layers("tanh", "sine", "negate"), tmp_path / "old"
+    assert not check(model, backend=off_by(0.0012), output=old)
+    assert check(model, backend=off_by(0.0013), baseline=old)
+    worse = check(model, backend=off_by(0.63), baseline=old)
+    assert (worse.passed, set(changes_of(worse))) == (False, {("LARGER_ERROR", True)})
+    refused = check(model, backend=backend_that(lambda *own: own[2], refuses="sine"), baseline=old)
+    assert (refused.passed, set(changes_of(refused))) == (False, {("NEW_FAILURE", True)})
+
+
+@pytest.mark.slow
+def test_an_occurrence_is_found_again_in_a_model_that_moved_and_gained_a_line(tmp_path):
+    def check(folder, top, is_wrong, **options):
+        path = tmp_path / folder / "model.mlir"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(top + layers("sine", "negate", "sine", named=False))
+        backend = backend_that(lambda text, given, result: result + ("sine" in text and is_wrong(given[0])))
+        return check_ops(path, [np.ones(8, np.float32)], backend=backend, occurrences="all", **options)
+
+    def at_first(x):
+        return (x == 1).all()
+
+    def at_both(x):
+        return (x == x[0]).all()
+
+    old = tmp_path / "report"
+    assert not check("monday", "", at_first, output=old)
+    assert changes_of(check("tuesday", "// A comment\n", at_first, baseline=old)) == []
+    assert changes_of(check("tuesday", "// A comment\n", lambda x: False, baseline=old)) == [("FIXED", False)]
+    assert changes_of(check("tuesday", "// A comment\n", at_both, baseline=old)) == [("NEW_FAILURE", True)]

@@ -235,14 +235,10 @@ def test_what_cannot_work_is_said_once(negate, tmp_path, flag, message):
 
 
 @pytest.mark.slow
-def test_the_page_in_chromium(faulty, chain, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
+def test_the_page_in_chromium(browser, faulty, chain, tmp_path):
     models = chain(["sine", "floor"], "a.mlir"), chain(["floor"], "b.mlir"), ROOT / "docs/examples/mlp.mlir"
     cli("--check-ops", *models, "--backend=faulty", "-o", tmp_path / "r", env=faulty("sine floor"))
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with browser.new_page() as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "r/report.html").as_uri())

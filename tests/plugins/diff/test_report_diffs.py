@@ -21,8 +21,8 @@ def erring(error, **fields):
     return ops(max_abs_error=error, max_rel_error=error, **fields)
 
 
-def steps(error, noise):
-    step = {"name": "h/0", "status": "PASSED", "isolated": {"relative_error": error}}
+def steps(error, noise, status="PASSED"):
+    step = {"name": "h/0", "status": status, "isolated": {"relative_error": error}}
     return report_pb2.Report(steps=[step | {"noise": {"relative_error": noise}}])
 
 
@@ -49,7 +49,32 @@ CASES = {
         report_pb2.Report(failures=[{"model": "a.mlir", "error": "bad"}]),
         "NEW_FAILURE!",
     ),
-    "another failure": (ops(status="MISMATCH"), ops(status="CRASHED"), "OTHER"),
+    "another failure": (ops(status="MISMATCH"), ops(status="CRASHED"), "NEW_FAILURE!"),
+    "another message": (
+        ops(status="COMPILE_ERROR", message="no kernel for add"),
+        ops(status="COMPILE_ERROR", message="out of registers"),
+        "NEW_FAILURE!",
+    ),
+    "the same message with other numbers": (
+        ops(status="RUN_ERROR", message="bad address 0x7f10"),
+        ops(status="RUN_ERROR", message="bad address 0x7e88"),
+        None,
+    ),
+    "a failing op that got worse": (
+        erring(0.0012, status="MISMATCH"),
+        erring(0.63, status="MISMATCH"),
+        "LARGER_ERROR!",
+    ),
+    "a failing step that got worse": (
+        steps(0.0012, 1e-7, "MISMATCH"),
+        steps(0.63, 1e-7, "MISMATCH"),
+        "LARGER_ERROR!",
+    ),
+    "a failing step that got better": (
+        steps(0.63, 1e-7, "MISMATCH"),
+        steps(0.0012, 1e-7, "MISMATCH"),
+        "SMALLER_ERROR",
+    ),
     "skipped now": (ops(), ops(status="SKIPPED"), "NO_LONGER_JUDGED!"),
     "a skip is no fix": (ops(status="MISMATCH"), ops(status="SKIPPED"), "OTHER"),
     "a fix": (ops(status="MISMATCH"), ops(), "FIXED"),

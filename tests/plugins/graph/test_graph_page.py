@@ -1,7 +1,6 @@
 """The offline page, in headless Chromium."""
 
 import json
-import shutil
 
 import pytest
 
@@ -9,21 +8,9 @@ from stablehlo_translate import translate
 from support import CORPUS, NEGATE, needs_corpus
 
 pytest.importorskip("model_explorer", reason="Model Explorer is not installed")
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
-FLAGS = (
-    "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
-)
 # The viewer draws on a canvas, and keeps this handle for its own tests.
 PANE = "window.me_test?.renderers[{}]"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        arguments = [*FLAGS.split(), "--enable-unsafe-swiftshader"]
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
 
 
 @pytest.fixture
@@ -38,8 +25,10 @@ def show(browser, tmp_path):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
 
-    def show(inputs, name="graph.html", **options):
-        translate(inputs, "graph", output=tmp_path / name, **options)
+    def show(inputs, name="graph.html", size=None, translation="graph", **options):
+        if size:
+            page.set_viewport_size({"width": size[0], "height": size[1]})
+        translate(inputs, translation, output=tmp_path / name, **options)
         page.goto((tmp_path / name).as_uri())
         until(page, f"{PANE.format(0)}?.nodesToRender?.length > 0")
         return page
@@ -181,3 +170,61 @@ def test_the_page_explains_the_colours_of_changes(show, chain):
     page.locator("#legend").get_by_text("removed").wait_for()
     assert page.locator("#legend").inner_text().split() == ["added", "removed"]
     assert "in step 2." in find(page, "stablehlo.abs")
+
+
+def with_callee(op):
+    return f"""func.func @main(%x: tensor<f32>) -> tensor<f32> {{
+  %0 = stablehlo.tanh %x : tensor<f32> loc("net/a/tanh")
+  %1 = call @relu(%0) : (tensor<f32>) -> tensor<f32> loc("net/b/relu")
+  %2 = stablehlo.sine %1 : tensor<f32> loc("net/c/sine")
+  return %2 : tensor<f32>
+}}
+func.func private @relu(%x: tensor<f32>) -> tensor<f32> {{
+  %0 = stablehlo.{op} %x, %x : tensor<f32> loc("choose")
+  return %0 : tensor<f32>
+}}"""
+
+
+PAIR = [with_callee("maximum"), with_callee("minimum")]
+
+
+def until_panels(page, *words):
+    for panel, word in zip(page.locator("info-panel").all(), words, strict=True):
+        panel.get_by_text(word).first.wait_for()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("translation", ["graph", "diff"])
+def test_a_change_in_a_callee_is_listed_and_its_link_leads_both_panes_there(show, translation):
+    page = show(PAIR, translation=translation)
+    until(page, f"{PANE.format(1)}?.nodesToRender?.length > 0")
+    assert page.inner_text("#changes summary") == "1 change(s)"
+    page.click("#changes a")
+    until_panels(page, "stablehlo.maximum", "stablehlo.minimum")
+
+
+@pytest.mark.slow
+def test_the_other_pane_follows_a_search_and_a_call(show):
+    page = show(PAIR)
+    until(page, f"{PANE.format(1)}?.nodesToRender?.length > 0")
+    find(page, "stablehlo.sine")
+    until_panels(page, "net/c/sine", "net/c/sine")
+    callee = page.evaluate(f"{PANE.format(0)}.curModelGraph.id").replace("@main", "@relu")
+    page.evaluate(f"{PANE.format(0)}.openSubgraph({json.dumps(callee)})")
+    until(page, f"{PANE.format(1)}?.curModelGraph?.id.endsWith('@relu')")
+
+
+@pytest.mark.slow
+def test_two_drawings_have_room_and_nothing_covers_the_viewers_controls(show):
+    page = show(PAIR, size=(1400, 840))
+    until(page, f"{PANE.format(1)}?.nodesToRender?.length > 0")
+    page.click("#changes a")
+    until_panels(page, "stablehlo.maximum", "stablehlo.minimum")
+    footer = page.locator("footer").bounding_box()
+    assert footer["y"] + footer["height"] <= 840
+    viewer = page.locator("app-root").bounding_box()
+    assert viewer["y"] + viewer["height"] <= footer["y"] + 1
+    for pane in page.locator("graph-panel").all():
+        drawing = pane.locator("webgl-renderer").first.bounding_box()
+        search = pane.locator("search-bar").first.bounding_box()
+        assert (drawing["width"] > 650, search["y"] + search["height"] <= drawing["y"]) == (True, True)

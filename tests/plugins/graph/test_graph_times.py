@@ -76,9 +76,8 @@ def test_the_overlay_of_a_real_benchmark(draw, tmp_path, by):
     (model := tmp_path / "model.mlir").write_text(PROGRAM)
     translate(model, "benchmark", backend="reference", by=by, rounds=1, output=tmp_path / "report")
     main, inner = draw(model, graph_overlay=tmp_path / "report")
-    shares = [
-        node["attrs"]["benchmark flops"] for node in (main.one("stablehlo.tanh"), inner.one("stablehlo.abs"))
-    ]
+    key = "benchmark flops" if by == "op" else "benchmark layer's flops"
+    shares = [node["attrs"][key] for node in (main.one("stablehlo.tanh"), inner.one("stablehlo.abs"))]
     assert shares == (
         ["8 flop, 25.00% of the sum", "16 flop, 50.00% of the sum"]
         if by == "op"
