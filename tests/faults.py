@@ -27,7 +27,9 @@ def backend_that(spoil, *, refuses=""):
 
 
 def off_by(share, op="sine"):
-    return backend_that(lambda text, _, result: result * (1 + share) if f"stablehlo.{op} " in text else result)
+    return backend_that(
+        lambda text, _, result: result * (1 + share) if f"stablehlo.{op} " in text else result
+    )
 
 
 def layers(*ops, named=True):
@@ -36,4 +38,6 @@ def layers(*ops, named=True):
         f"  %{number + 1} = stablehlo.{op} %{number} : {ROW}" + (f' loc("h/{number}/{op}")' if named else "")
         for number, op in enumerate(ops)
     ]
-    return "\n".join([f"func.func @main(%0: {ROW}) -> {ROW} {{", *lines, f"  return %{len(ops)} : {ROW}", "}"])
+    return "\n".join(
+        [f"func.func @main(%0: {ROW}) -> {ROW} {{", *lines, f"  return %{len(ops)} : {ROW}", "}"]
+    )

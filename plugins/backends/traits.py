@@ -21,10 +21,10 @@ def xla_custom_calls(platform: str) -> tuple[str, ...]:
     """The custom call targets that XLA runs itself: those that JAX writes for the platform."""
     own = {
         "cpu": ("lapack_*",),
-        "cuda": ("cusolver_*",),
-        "gpu": ("cusolver_*", "hipsolver_*"),
-        "rocm": ("hipsolver_*",),
-        "tpu": ("Qr", "ProductOfElementaryHouseholderReflectors"),
+        "cuda": ("cusolver_*", "cu_lu_*"),
+        "gpu": ("cusolver_*", "cu_lu_*", "hipsolver_*", "hip_lu_*"),
+        "rocm": ("hipsolver_*", "hip_lu_*"),
+        "tpu": ("Qr", "ProductOfElementaryHouseholderReflectors", "LuDecomposition", "Eigh"),
     }
     return ("Sharding", "ApproxTopK", *own.get(platform or "cpu", ()))
 

@@ -29,6 +29,7 @@ from stablehlo_translate.ir import (
     byte_size,
     device_grid,
     devices_needed,
+    entries_of,
     entry_function,
     error_at,
     is_partitioned,
@@ -105,7 +106,7 @@ def settings_for_runner(compilation: Compilation) -> dict[str, Any]:
     with adapting("preparing the program for XLA"):
         _lower(compilation.module)
         require_static(compilation.module)
-    _prepare(compilation.module)
+    _prepare(compilation.module, compilation.variant)
     return {"platform": compilation.variant or "cpu", "options": compiler_options(compilation)}
 
 
@@ -122,7 +123,7 @@ def compile_on(compilation: Compilation, devices_for: Callable[[int], list[Any]]
         was_quantized = _lower(module)
     require_static(module, allow_bounds=True)
     bounds = Bounds(module)
-    ops = _prepare(module)
+    ops = _prepare(module, compilation.variant)
     count = devices_needed(module)
     chosen = devices_for(count)[:count]
     if len(chosen) < count:
@@ -235,7 +236,7 @@ def _lower(module: ir.Module) -> bool:
     return lower_quantized(module)
 
 
-def _prepare(module: ir.Module) -> list[ir.Operation]:
+def _prepare(module: ir.Module, platform: str) -> list[ir.Operation]:
     ops = walk(module.operation)
     for op in ops:
         # Host transfers would wait for ever, and callbacks would call through a stale pointer.
@@ -245,6 +246,12 @@ def _prepare(module: ir.Module) -> list[ir.Operation]:
             raise error_at(
                 op, "this calls back into the Python process that traced the program, which is gone"
             )
+        if target_of(op) == "ApproxTopK" and platform != "tpu" and "mhlo.backend_config" in op.attributes:
+            # Only a TPU has the kernel. JAX asks for XLA's exact one on any other platform.
+            settings = entries_of(op.attributes["mhlo.backend_config"]) | {
+                "is_fallback": ir.BoolAttr.get(True)
+            }
+            op.attributes["mhlo.backend_config"] = ir.DictAttr.get(settings)
     if any(target_of(op).startswith("lapack_") for op in ops):
         on_xla.load_lapack()
     # Shardings, layouts and donations at the boundary would change what the caller must pass.

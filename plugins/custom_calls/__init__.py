@@ -1,39 +1,38 @@
 """What the common custom calls of JAX, XLA and other front ends compute, in plain StableHLO."""
 
 from stablehlo_translate import CustomCall, hookimpl
+from stablehlo_translate.core.factorizations import FACTORIZATIONS
+from stablehlo_translate.core.op_classes import MARKERS
 
 __all__: list[str] = []
 
-_MARKERS = (
-    "annotate_device_placement",
-    "LayoutConstraint",
-    "MoveToDevice",
-    "MoveToHost",
-    "mark_tensor",
-    "tt.mark_argument",
-    "AwsNeuronLNCShardingConstraint",
-    "AwsNeuronTransferWithStaticRing",
-    *(f"AwsNeuronModuleMarker{end}-{way}" for end in ("Start", "End") for way in ("Forward", "Backward")),
-    "NeuronBoundaryMarker-Start",
-    "NeuronBoundaryMarker-End",
-)
 _TARGETS = {
-    "markers:identity": _MARKERS,
+    "markers:identity": (*MARKERS, "Pin", "Unpin"),
+    "markers:zeros": ("CreateBuffer", "AllocateBuffer"),
     "markers:sharding": ("Sharding",),
     "sorting:top_k": ("TopK",),
     "sorting:approximate_top_k": ("ApproxTopK",),
-    "householder:qr": (
-        "Qr",
-        *(f"{library}geqrf_ffi" for library in ("cusolver_", "hipsolver_")),
-        *(f"lapack_{type_}geqrf_ffi" for type_ in "sdcz"),
-    ),
-    "householder:product": (
+    "sorting:radix_sort": ("__cub$DeviceRadixSort*", "xla.gpu.ext.cub_sort_*"),
+    "linear_algebra.calls:factorization": tuple(FACTORIZATIONS),
+    "linear_algebra.calls:product_of_reflections": (
         "ProductOfElementaryHouseholderReflectors",
         *(f"{library}orgqr_ffi" for library in ("cusolver_", "hipsolver_", "lapack_s", "lapack_d")),
         *(f"lapack_{type_}ungqr_ffi" for type_ in "cz"),
     ),
-    "cublas:matmul": ("__cublas$gemm", "__cublas$lt$matmul"),
+    "linear_algebra.calls:pivots_to_permutation": (
+        "cu_lu_pivots_to_permutation",
+        "hip_lu_pivots_to_permutation",
+    ),
+    "linear_algebra.calls:triangular_solve": (
+        "__cublas$triangularSolve",
+        *(f"lapack_{type_}trsm_ffi" for type_ in "sdcz"),
+    ),
+    "cublas:matmul": ("__cublas$gemm", "__cublas$lt$matmul", "__cublas$lt$matmul$f8"),
     "cudnn:convolution": ("__cudnn$convForward", "__cudnn$convBiasActivationForward"),
+    "cudnn:input_gradient": ("__cudnn$convBackwardInput",),
+    "cudnn:kernel_gradient": ("__cudnn$convBackwardFilter",),
+    "block_scaling:dot": ("__op$block_scaled_dot", "xla.scaled_dot"),
+    "block_scaling:dequantize": ("__op$dequantize",),
 }
 
 

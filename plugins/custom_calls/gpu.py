@@ -1,34 +1,22 @@
 """What XLA's calls of cuBLAS and cuDNN share: their configuration, activations and workspace."""
 
-import json
 import math
 from collections.abc import Callable
 from typing import Any
 
 from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _stablehlo
 
-from stablehlo_translate.ir import Builder, Value, element_type_name, result_tensors, string_attribute
+from stablehlo_translate.ir import Builder, Value, element_type_name, result_tensors
 
 Activation = Callable[[Builder, Value], Value]
 
 
-def read_json(call: ir.Operation, attribute: str) -> dict[str, Any] | None:
-    """Parse XLA's JSON in an attribute. Keys become like `alphareal`, since XLA has spelled them two ways."""
-    try:
-        found = json.loads(
-            string_attribute(call, attribute),
-            object_hook=lambda entries: {
-                key.replace("_", "").lower(): value for key, value in entries.items()
-            },
-        )
-    except ValueError:
-        return None
-    return found if isinstance(found, dict) else None
-
-
-def integers(message: dict[str, Any], key: str) -> list[int]:
-    """A list of integers from a JSON message, which holds 64-bit integers as strings."""
-    return [int(number) for number in message.get(key, ())]
+def dot_axes(config: dict[str, Any]) -> ir.Attribute:
+    """The dimension numbers of a JSON message, which holds 64-bit integers as strings."""
+    kinds = ("lhsbatch", "rhsbatch", "lhscontracting", "rhscontracting")
+    axes: list[Any] = [[int(axis) for axis in config.get(f"{kind}dimensions", ())] for kind in kinds]
+    return _stablehlo.DotDimensionNumbers.get(*axes)
 
 
 def working_type(result: ir.ShapedType) -> ir.RankedTensorType:

@@ -23,7 +23,16 @@ from stablehlo_translate.ir import (
     walk,
 )
 from stablehlo_translate.ir.arguments import is_renumbered
-from stablehlo_translate.lowering import inline_blobs, is_static, lower_dialects, lower_quantized, prepare
+from stablehlo_translate.lowering import (
+    inline_blobs,
+    is_static,
+    lower_dialects,
+    lower_quantized,
+    prepare,
+    refuse_leftovers,
+)
+from stablehlo_translate.lowering.dialects.foreign import drop_attributes, drop_markers, is_of_unknown_dialect
+from stablehlo_translate.tensors.names import listed
 
 from . import ExportOptions, ProtoOptions, TextOptions, engine
 
@@ -108,6 +117,8 @@ def make_exportable(call: ProgramCall) -> None:
     if is_renumbered(functions_of(module)["main"]):
         message = "HLO cannot keep the arguments' original numbers, so keys such as arg0 will count its own"
         call.report(message, "warning")
+    if module.context.allow_unregistered_dialects:
+        _drop_foreign(call)
     ops = walk(module.operation)
     _refuse_oversize(ops)
     inline_blobs(ops)
@@ -116,7 +127,15 @@ def make_exportable(call: ProgramCall) -> None:
     if "mhlo.bitcast" in names or not {name.partition(".")[0] for name in names} <= _XLA_TAKES:
         lower_dialects(module)
     lower_quantized(module)
+    if module.context.allow_unregistered_dialects:
+        refuse_leftovers(module, also_allowed=_XLA_TAKES, hint="HLO cannot hold the ops of other dialects")
     _refuse_declarations(call.program.module)
+
+
+def _drop_foreign(call: ProgramCall) -> None:
+    module = call.program.module
+    if dropped := [*drop_markers(module), *drop_attributes(module, is_of_unknown_dialect)]:
+        call.report(f"HLO cannot hold {listed(dropped)}, of other dialects: left out", "warning")
 
 
 def _refuse_declarations(module: ir.Module) -> None:

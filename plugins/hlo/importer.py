@@ -23,14 +23,22 @@ from stablehlo_translate.ir import (
     walk,
     working_on,
 )
-from stablehlo_translate.lowering import decode_shardy, has_encoded_shardy, prepare
+from stablehlo_translate.lowering import decode_shardy, has_encoded_shardy, prepare, target_of
 
 from . import ComputationOptions, EmitMhloOptions, EmitStablehloOptions, FlatteningOptions, engine
 from .asynchronous import make_plain
 from .formats import is_proto, is_text
 from .frontend_attributes import restore_ops, tag_instructions
 from .protos import Hlo, instructions_of, parse_proto
-from .repairs import MISSING, keep_missing_layouts, mend, split_combined, strip_metadata
+from .repairs import (
+    HIDDEN,
+    MISSING,
+    hide_quantizations,
+    keep_missing_layouts,
+    mend,
+    split_combined,
+    strip_metadata,
+)
 from .snapshots import read_arguments
 from .text import parse_text
 
@@ -149,12 +157,18 @@ def _imported(call: SourceCall, hlo: Hlo) -> ir.Module:
         return _to_module(call, hlo)
     except TranslateError as error:
         if split_combined(hlo.module):
-            change = "each combined reduce-scatter or collective-permute as one for each operand"
+            change = "each combined collective as one for each operand"
+        elif hide_quantizations(hlo.module):
+            change = "the calls that quantize and dequantize as custom calls on integers"
         elif make_plain(hlo.module):
             change = "the asynchronous instructions as their plain forms"
         else:
             raise _at_instruction(call, hlo, error) from None
     module = _imported(call, hlo)
+    with working_on(module):
+        for op in walk(module.operation):
+            if (target := target_of(op)).startswith(HIDDEN):
+                op.attributes["call_target_name"] = ir.StringAttr.get(target.removeprefix(HIDDEN))
     call.report(f"taking {change}, since XLA cannot import the module as it is")
     return module
 

@@ -1,5 +1,6 @@
 """Rewrites a module's proto where XLA's importer would fail on it, or lose something."""
 
+import json
 import re
 
 from stablehlo_translate.schemas.xla import enum_numbers
@@ -9,6 +10,10 @@ from .protos import Hlo, Message, change_opcode, instructions_of, is_tuple, leav
 MISSING = "stablehlo_translate.missing"
 """The target of the custom call that stands in for a constant. Its backend config is the name."""
 
+HIDDEN = "stablehlo_translate.hidden."
+"""The prefix of a target that the importer must not recognise."""
+
+_QUANTIZATIONS = ("mhlo.uniform_quantize", "mhlo.uniform_dequantize")
 _ARRAY_SHAPE = re.compile(r"\w+\[[^\]]*\](\{[^{}]*\})?")
 
 
@@ -30,6 +35,8 @@ def mend(hlo: Hlo) -> bool:
             # Text that is cut out of a module has lost the table of stack frames.
             if instruction.metadata.stack_frame_id > frames:
                 instruction.metadata.ClearField("stack_frame_id")
+            if instruction.opcode == "scaled-dot":
+                _scaled_dot_as_call(instruction)
             has_bitcasts |= instruction.opcode == "bitcast"
     if has_bitcasts and any(member.shape.layout.tiles for member in instructions_of(module)):
         _record_tiles(module)
@@ -39,19 +46,19 @@ def mend(hlo: Hlo) -> bool:
 
 
 def split_combined(module: Message) -> bool:
-    """Split the collectives that XLA combined, since StableHLO's take one operand.
+    """Split the collectives that XLA combined, since StableHLO's take one operand. Returns whether any was.
 
-    Returns whether any was.
+    torch_xla adds a scalar operand that only orders them, and gets it back.
     """
     is_changed = False
     for computation in module.computations:
-        kinds = ("reduce-scatter", "collective-permute")
-        found = [
-            member for member in computation.instructions if member.opcode in kinds and is_tuple(member.shape)
-        ]
-        for combined in (aliased for aliased in found if not aliased.dynamic_slice_sizes):
+        found = list(filter(_is_combined, computation.instructions))
+        for combined in found:
             numbers = []
             for operand, shape in zip(combined.operand_ids, combined.shape.tuple_shapes, strict=False):
+                if _only_orders(combined, shape):
+                    numbers.append(operand)
+                    continue
                 part = _add_instruction(computation, "", "", shape)
                 numbers.append(part.id)
                 part.CopyFrom(combined)
@@ -61,10 +68,34 @@ def split_combined(module: Message) -> bool:
                 part.ClearField("sharding")
             change_opcode(combined, "tuple")
             combined.operand_ids[:] = numbers
-            is_changed = True
         if found:
             _sort(computation)
+            is_changed = True
     return is_changed
+
+
+def _is_combined(member: Message) -> bool:
+    if not is_tuple(member.shape) or member.dynamic_slice_sizes:
+        return False
+    if member.opcode in ("all-gather", "all-to-all"):
+        return any(_only_orders(member, shape) for shape in member.shape.tuple_shapes)
+    return member.opcode in ("reduce-scatter", "collective-permute")
+
+
+def _only_orders(collective: Message, shape: Message) -> bool:
+    """A scalar has no axis along which it could be gathered or scattered."""
+    return bool(collective.dimensions) and not shape.dimensions
+
+
+def hide_quantizations(module: Message) -> bool:
+    """Keep torch_xla's quantize and dequantize as custom calls. Returns whether there are any.
+
+    The importer makes ops of them, which are valid only where the one directly feeds the other.
+    """
+    calls = [member for member in instructions_of(module) if member.custom_call_target in _QUANTIZATIONS]
+    for call in calls:
+        call.custom_call_target = HIDDEN + call.custom_call_target
+    return bool(calls)
 
 
 def keep_missing_layouts(hlo: Hlo) -> None:
@@ -96,6 +127,17 @@ def _mend_constant(hlo: Hlo, computation: Message, constant: Message) -> None:
         constant.custom_call_target = MISSING
         constant.custom_call_api_version = enum_numbers("CustomCallApiVersion")["API_VERSION_ORIGINAL"]
         constant.backend_config = constant.name.encode()
+
+
+def _scaled_dot_as_call(dot: Message) -> None:
+    """StableHLO has no such op."""
+    axes = {field.name: list(value) for field, value in dot.dot_dimension_numbers.ListFields()}
+    operands = list(dot.operand_ids)
+    change_opcode(dot, "custom-call")
+    dot.operand_ids[:] = operands
+    dot.custom_call_target = "xla.scaled_dot"
+    dot.custom_call_api_version = enum_numbers("CustomCallApiVersion")["API_VERSION_ORIGINAL"]
+    dot.backend_config = json.dumps({"dot_dimension_numbers": axes}).encode()
 
 
 def _record_tiles(module: Message) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stablehlo_translate import Diagnostic, SourceCall, TranslateError
+from stablehlo_translate.core.cut_off import as_cut_off
 from stablehlo_translate.schemas.xla import enum_numbers, message_class
 
 from . import engine
@@ -60,7 +61,17 @@ def parse_text(call: SourceCall) -> Hlo:
         text, added, note = complete(text)
         shifts.insert(0, _Shift(1, 1, added))
         notes.append(note)
-    module = message_class("HloModuleProto").FromString(_parse(call, text, shifts))
+    try:
+        module = message_class("HloModuleProto").FromString(_parse(call, text, shifts))
+    except TranslateError as error:
+        cut_off = as_cut_off(error.diagnostics[0], original) if header else None
+        raise TranslateError(cut_off) if cut_off else error from None
+    if header and "entry_computation_layout" in header[0] and not re.search(r"\bENTRY\b", original):
+        # XLA prints the entry last, and its parser would take the computation before it.
+        message = "the text is cut off: it ends before the ENTRY computation that its header describes"
+        raise TranslateError(
+            Diagnostic(message, "error", call.source.name, original.rstrip().count("\n") + 1)
+        )
     for instruction in instructions_of(module) if stand_in_version else ():
         if instruction.custom_call_api_version == stand_in_version:
             instruction.ClearField("custom_call_api_version")

@@ -49,8 +49,6 @@ def _parse_text(call: SourceCall) -> tuple[ir.Module, tuple[str, ...]]:
     """Parse text, mending it if need be. Text that parses never comes into Python: it may hold gigabytes."""
     try:
         module = call.parse()
-    except ForeignDialectError:
-        raise
     except TranslateError as error:
         from .repairs import parse_mended
 

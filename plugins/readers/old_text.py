@@ -1,6 +1,9 @@
-"""Upgrades text from before 2024, when dimension lists were `dense<>` and not `array<>`."""
+"""Upgrades old text: dimension lists that are `dense<>` and not `array<>`, and booleans packed in hex."""
 
+import math
 import re
+
+import numpy as np
 
 _LISTS = (
     "base_dilations|broadcast_dimensions|broadcast_sizes|dimensions|edge_padding_high|edge_padding_low"
@@ -14,6 +17,25 @@ _TOKEN = re.compile(
     rf"|(?<![\w.])(?P<name>{_LISTS})\s*+=\s*+dense<(?P<items>[^<>]*+)>\s*+:\s*+"
     r"tensor<(?:(?P<count>\d{1,3})x)?(?P<type>i64|i1)>"
 )
+_HEX_BOOLEANS = re.compile(r'(dense<\s*+"0x)((?:[0-9A-Fa-f]{2})++)("\s*+>\s*+:\s*+tensor<((?:\d++x)++)i1>)')
+
+
+def unpack_booleans(text: str) -> tuple[str, int]:
+    """The text with a byte for each boolean that was a bit, and how many constants changed."""
+    unpacked = 0
+
+    def visit(constant: re.Match[str]) -> str:
+        nonlocal unpacked
+        count, size = math.prod(map(int, constant[4].split("x")[:-1])), len(constant[2]) // 2
+        if size != -(-count // 8) or size == count:
+            return constant[0]
+        unpacked += 1
+        bits = np.unpackbits(
+            np.frombuffer(bytes.fromhex(constant[2]), np.uint8), count=count, bitorder="little"
+        )
+        return f"{constant[1]}{bits.tobytes().hex()}{constant[3]}"
+
+    return _HEX_BOOLEANS.sub(visit, text), unpacked
 
 
 def upgrade(text: str) -> tuple[str, int]:

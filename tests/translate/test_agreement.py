@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from stablehlo_translate import (
     Registry,
+    ToleranceOptions,
     TranslateError,
     check_model,
     check_ops,
@@ -21,6 +22,7 @@ from stablehlo_translate import (
     translate,
 )
 from stablehlo_translate.api.arguments import named_backend
+from stablehlo_translate.checking.judge import Criteria, Rounding, judge
 from stablehlo_translate.ir import walk
 from support import f32, main
 
@@ -234,3 +236,15 @@ def test_a_run_and_a_comparison_of_its_arrays_agree(program, factor, shift, flag
     assert compare_arrays([found], [truth], **flags).passed == (not error)
     if "atol" in flags and "pcc" not in flags:
         assert np.allclose(found, truth, flags["rtol"], flags["atol"]) == (not error)
+
+
+def test_an_f64_result_that_was_computed_in_f32_may_be_a_step_of_f32_off():
+    """Its noise happens to be a hundredth of such a step."""
+    rounded = np.float32(0.367)
+    rounding = Rounding([np.array([float(rounded) * (1 + 5e-10)])], [np.array([rounded], np.float64)])
+    criteria = Criteria(rounding.values, None, rounding)
+    near, far = (np.array([rounded * np.float32(1 + share)], np.float64) for share in (2e-7, 1e-3))
+    assert [judge([own], criteria, ToleranceOptions()).verdict.status for own in (near, far)] == [
+        "PASSED",
+        "MISMATCH",
+    ]

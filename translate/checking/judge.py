@@ -217,16 +217,17 @@ def _compare_to_noise(
     tolerances, problem, failing = [], "", 0
     results = zip(rounding.values, rounding.noisy, errors, rounding.noises, strict=True)
     for index, (value, noisy, error, noise) in enumerate(results):
-        if not problem and (reason := why_beyond_noise(error, noise, value, factor)):
+        coarse = _as_computed(value, noisy) if noise.relative_error else value
+        if not problem and (reason := why_beyond_noise(error, noise, coarse, factor)):
             problem, failing = f"{reason} ({result_name(index, names)})", index
         if noise.not_finite or (noise.typical_error and not is_inexact(value.dtype)):
             # Rounding flips some elements, and on a backend it may flip others.
             tolerances.append(ALL_OPEN)
         elif is_inexact(value.dtype):
-            times = _times_allowed(_noise_level(noise.relative_error, value) * factor, value) * factor
+            times = _times_allowed(_noise_level(noise.relative_error, coarse) * factor, value) * factor
             with np.errstate(all="ignore"):
                 tolerances.append(
-                    accuracy.with_noise(general_tolerance(value), value, noisy, _TIMES_THE_NOISE * times)
+                    accuracy.with_noise(general_tolerance(coarse), value, noisy, _TIMES_THE_NOISE * times)
                 )
         else:
             tolerances.append(Tolerance())
@@ -236,6 +237,14 @@ def _compare_to_noise(
     return comparison._replace(
         problem=problem or comparison.problem, judged=sum(array.size for array in found)
     )
+
+
+def _as_computed(value: NDArray[Any], noisy: NDArray[Any]) -> NDArray[Any]:
+    """An f64 result in f32, if it was computed in that. The noise of a few elements may be small by luck."""
+    narrow = {"float64": np.float32, "complex128": np.complex64}.get(value.dtype.name)
+    with np.errstate(over="ignore"):
+        was_widened = narrow and np.array_equal(noisy.astype(narrow), noisy, equal_nan=True)
+        return value.astype(narrow) if was_widened else value
 
 
 def _compare_to_tolerances(found: Arrays, criteria: Criteria, options: ToleranceOptions) -> Comparison:

@@ -15,7 +15,7 @@ from ..tensors import Comparison
 from ..tensors.comparison.elements import wrong_signature
 from ..tensors.dtypes import Arrays
 from .judge import Criteria, Rounding, judge
-from .truth.choices import has_choice
+from .truth.choices import calls_with_choice
 from .truth.leeway import open_results
 from .truth.liberties import Drifting, is_long_sum
 from .truth.oracle import Oracle
@@ -112,8 +112,8 @@ def why_excused(oracle: Oracle, arrays: Arrays, criteria: Criteria, found: Array
 
     if not fails(found):
         return ""
-    if any(has_choice(op) and target_of(op) for op in oracle.ops):
-        return f"it holds an approximate top-k, which may give other results{_BY_OP}"
+    if reason := why_a_choice_excuses(oracle):
+        return reason
     with suppress(TranslateError):
         masks, op_name = open_results(oracle, arrays, rounding.noisy, is_edge_case=False)
         if op_name and not fails(list(map(np.where, masks, criteria.values, found))):
@@ -123,3 +123,8 @@ def why_excused(oracle: Oracle, arrays: Arrays, criteria: Criteria, found: Array
             if not fails(found, criteria._replace(rounding=drifting)):
                 return f"the order of a long sum, which the spec leaves open, can explain its error{_BY_OP}"
     return ""
+
+
+def why_a_choice_excuses(oracle: Oracle) -> str:
+    calls = calls_with_choice(oracle.ops)
+    return f"it holds '{target_of(calls[0])}', which has several right results{_BY_OP}" if calls else ""

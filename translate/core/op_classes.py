@@ -52,3 +52,20 @@ COLLECTIVES = _stablehlo_ops(
 
 PER_DEVICE = COLLECTIVES | {"stablehlo.partition_id", "stablehlo.replica_id"}
 """The ops whose results depend on which device runs them."""
+
+TO_SHARD, TO_FULL = "SPMDFullToShardShape", "SPMDShardToFullShape"
+"""The custom calls that open and close one of GSPMD's manual regions."""
+MARKERS = (
+    "annotate_device_placement",
+    "LayoutConstraint",
+    "MoveToDevice",
+    "MoveToHost",
+    "mark_tensor",
+    "tt.mark_argument",
+    "AwsNeuronLNCShardingConstraint",
+    "AwsNeuronTransferWithStaticRing",
+    *(f"AwsNeuronModuleMarker{end}-{way}" for end in ("Start", "End") for way in ("Forward", "Backward")),
+    "NeuronBoundaryMarker-Start",
+    "NeuronBoundaryMarker-End",
+)
+"""The custom calls that only tell a compiler something. They may claim side effects, to be kept in place."""

@@ -33,9 +33,9 @@ def result_types(module: ir.Module) -> list[ir.Type]:
 
 
 def flatten_signature(module: ir.Module) -> None:
-    """Make `@main` take and give only tensors: tuples are taken apart, and tokens made and dropped inside."""
+    """Make `@main` take and give only tensors: tuples, tokens and buffers are made and undone inside."""
     signature = signature_of(entry_function(module))
-    if not all(isinstance(type_, ir.ShapedType) for type_ in (*signature.inputs, *signature.results)):
+    if not all(leaf_types(type_) == [type_] for type_ in (*signature.inputs, *signature.results)):
         inputs = [leaf for type_ in signature.inputs for leaf in leaf_types(type_)]
         wrap_main(module, inputs, _assemble, _tensors_of)
 
@@ -67,13 +67,25 @@ def _assemble(type_: ir.Type, given: Iterator[Value], body: ir.Block) -> Value:
     if isinstance(type_, ir.TupleType):
         parts = [_assemble(type_.get_type(index), given, body) for index in range(type_.num_types)]
         return create("stablehlo.tuple", parts, [type_], at=body).result
+    if isinstance(type_, ir.MemRefType):
+        return _buffer_call("Pin", next(given), type_, body)
     if isinstance(type_, ir.ShapedType):
         return next(given)
     return create("stablehlo.after_all", (), [type_], at=body).result
 
 
 def _tensors_of(value: Value, body: ir.Block) -> list[Value]:
-    return [leaf for leaf in leaves_of(value, at=body) if isinstance(leaf.type, ir.ShapedType)]
+    return [
+        _buffer_call("Unpin", leaf, type_, body) if type_ != leaf.type else leaf
+        for leaf in leaves_of(value, at=body)
+        for type_ in leaf_types(leaf.type)
+    ]
+
+
+def _buffer_call(target: str, operand: Value, type_: ir.Type, body: ir.Block) -> Value:
+    typed_ffi = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), 4)
+    attributes = {"call_target_name": ir.StringAttr.get(target), "api_version": typed_ffi}
+    return create("stablehlo.custom_call", [operand], [type_], attributes, at=body).result
 
 
 def drop_debug_callbacks(call: Call, module: ir.Module) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _stablehlo
 
-from ..core.op_classes import COLLECTIVES, PER_DEVICE
+from ..core.op_classes import COLLECTIVES, MARKERS, PER_DEVICE, TO_FULL, TO_SHARD
 from ..ir import (
     devices_needed,
     entry_function,
@@ -16,6 +16,7 @@ from ..ir import (
     walk,
 )
 from ..ir.ops.devices import is_foreign_collective
+from ..lowering import target_of
 
 _SUPPORTED = """
     abs add after_all and atan2 bitcast_convert broadcast_in_dim case cbrt ceil clamp compare complex
@@ -30,6 +31,7 @@ _SUPPORTED = """
 """
 _LOWERED_FIRST = "broadcast create_token dot torch_index_select uniform_dequantize uniform_quantize"
 _IN_PARALLEL_ONLY = "infeed outfeed partition_id recv replica_id send"
+_ONLY_KEPT_IN_PLACE = (*MARKERS, "Sharding", "Pin", "Unpin", "CreateBuffer", TO_SHARD, TO_FULL)
 _NEWER = "fft triangular_solve"
 _NEWER_SINCE = (1, 25)
 """The oldest StableHLO version whose interpreter we saw run the ops in `_NEWER`."""
@@ -48,18 +50,26 @@ def unsupported_by_reference(ops: Sequence[ir.Operation]) -> ir.Operation | None
     return next((op for op in ops if op.name not in known), None)
 
 
+def acts_outside(op: ir.Operation) -> bool:
+    """Whether an op has side effects, and does not only claim them so that it is kept in place."""
+    return has_side_effects(op) and target_of(op) not in _ONLY_KEPT_IN_PLACE
+
+
 def why_not_alone(module: ir.Module, *, on_each_device: bool = False) -> str:
     """Why a bundle cannot be run and judged by itself; empty if it can.
 
     `on_each_device` says that there are values for each of its devices.
     """
     ops = walk(module.operation)
-    if effect := next(filter(has_side_effects, ops), None):
+    if effect := next(filter(acts_outside, ops), None):
         return f"it has side effects ('{string_attribute(effect, 'call_target_name') or effect.name}')"
     signature = signature_of(entry_function(module))
     if any("stablehlo.future" in str(type_) for type_ in (*signature.inputs, *signature.results)):
         return "it is only one half of an asynchronous op"
-    if any(op.name == "sdy.manual_computation" for op in ops):
+    ends = {TO_SHARD, TO_FULL}.intersection(map(target_of, ops))
+    if len(ends) == 1:
+        return "it is only one end of a manual region"
+    if ends or any(op.name == "sdy.manual_computation" for op in ops):
         return ""
     if not on_each_device and any(op.name in PER_DEVICE for op in ops) and devices_needed(module) > 1:
         return f"it is one device's part of a computation on {devices_needed(module)} devices"

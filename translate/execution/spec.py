@@ -1,6 +1,6 @@
 """The evaluator as a backend, with unoptimized XLA behind it for the ops that it cannot serve."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ from ..lowering import (
     target_of,
     widen_floats,
 )
+from ..lowering.shardings.annotations import has_manual_regions
 from ..lowering.types.quantized import expand_quantized_ops
 from ..lowering.types.wide_floats import wider_type
 from .backends import SPEC, ChosenBackend, find_backend, reference_backend
@@ -52,7 +53,7 @@ def evaluator_for(module: ir.Module, xla: ChosenBackend | None, report: Callable
     """
     make_runnable(module)
     lower_to_stablehlo(module, keep_chlo=True)
-    if is_sharded(walk(module.operation)):
+    if is_sharded(ops := walk(module.operation)) or has_manual_regions(ops):
         drop_shardings(module)
     ops = walk(module.operation)
     check_size(
@@ -95,15 +96,19 @@ class Reference(Runner):
 
     def evaluator(self, key: Hashable, module: ir.Module, *, on_each_device: bool = False) -> Evaluator:
         if key not in self._evaluators:
-            with working_on(module):
-                if reason := why_not_alone(module, on_each_device=on_each_device):
-                    raise TranslateError(reason)
-                flatten_signature(copy := copy_module(module))
-                lower_custom_calls(copy, self.backend.meanings, keep_chlo=True)
-                self._evaluators[key] = evaluator_for(
-                    copy, self._xla, self._note if self.is_evaluator else lambda _: None
-                )
+            self._evaluators[key] = self.new_evaluator(module, on_each_device=on_each_device)
         return self._evaluators[key]
+
+    def new_evaluator(
+        self, module: ir.Module, *, on_each_device: bool = False, keep: Collection[str] = ()
+    ) -> Evaluator:
+        """The custom calls in `keep` are left to its fallback."""
+        with working_on(module):
+            if reason := why_not_alone(module, on_each_device=on_each_device):
+                raise TranslateError(reason)
+            flatten_signature(copy := copy_module(module))
+            lower_custom_calls(copy, self.backend.meanings, keep=list(keep), keep_chlo=True)
+            return evaluator_for(copy, self._xla, self._note if self.is_evaluator else lambda _: None)
 
     def forget(self, key: Hashable) -> None:
         super().forget(key)
@@ -157,7 +162,7 @@ class _OnXla:
         self._report(
             f"unoptimized XLA ran '{target_of(op.operation) or node.label}' for the evaluator, since {reason}"
         )
-        return [_assembled(value.type, results) for value in node.values]
+        return [assembled(value.type, results) for value in node.values]
 
 
 def _leaves(values: Sequence[Any]) -> list[NDArray[Any]]:
@@ -167,7 +172,7 @@ def _leaves(values: Sequence[Any]) -> list[NDArray[Any]]:
     return [leaf for leaves in nested for leaf in leaves]
 
 
-def _assembled(type_: ir.Type, leaves: Iterator[NDArray[Any]]) -> Any:
+def assembled(type_: ir.Type, leaves: Iterator[NDArray[Any]]) -> Any:
     if isinstance(type_, ir.TupleType):
-        return tuple(_assembled(type_.get_type(index), leaves) for index in range(type_.num_types))
+        return tuple(assembled(type_.get_type(index), leaves) for index in range(type_.num_types))
     return np.asarray(next(leaves)) if isinstance(type_, ir.ShapedType) else None

@@ -20,8 +20,8 @@ _QUANTIZED = re.compile(r"!quant\.\w+<([a-z]+\d+)")
 
 
 def shape_of(type_: ir.Type) -> tuple[int | None, ...]:
-    """The sizes of a ranked tensor, with None where one is dynamic; `()` for any other type."""
-    if not isinstance(type_, ir.RankedTensorType):
+    """The sizes of a ranked tensor or buffer, with None where one is dynamic; `()` for any other type."""
+    if not isinstance(type_, ir.RankedTensorType | ir.MemRefType):
         return ()
     return tuple(None if size < 0 else size for size in type_.shape)
 
@@ -58,9 +58,19 @@ def flatten_type(type_: ir.Type) -> list[ir.Type]:
 def leaf_types(type_: ir.Type) -> list[ir.Type]:
     """The types of the tensors that a value of this type consists of, tuples taken apart.
 
-    A token has none.
+    A token has none, and a buffer has the tensor that it holds.
     """
-    return [leaf for leaf in flatten_type(type_) if isinstance(leaf, ir.ShapedType)]
+    return [without_buffers(leaf) for leaf in flatten_type(type_) if isinstance(leaf, ir.ShapedType)]
+
+
+def without_buffers(type_: ir.Type) -> ir.Type:
+    """The same type, with a tensor for each buffer in it."""
+    if isinstance(type_, ir.TupleType):
+        parts = [without_buffers(type_.get_type(index)) for index in range(type_.num_types)]
+        return ir.TupleType.get_tuple(parts, type_.context)
+    if not isinstance(type_, ir.MemRefType):
+        return type_
+    return ir.RankedTensorType.get(type_.shape, type_.element_type, loc=ir.Location.unknown(type_.context))
 
 
 def result_tensors(op: ir.Operation) -> list[ir.ShapedType]:

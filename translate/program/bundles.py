@@ -1,12 +1,14 @@
 """Divides a program into the pieces that the flags ask for, and makes the bundle of each."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from jaxlib.mlir import ir
 
+from ..core.diagnostics import Diagnostic, TranslateError
 from ..core.op_classes import COLLECTIVES, CONTROL_FLOW, REARRANGING
 from ..core.options import Options
 from ..core.shared_options import BundleOptions, EntryOptions, LayerOptions
@@ -114,6 +116,16 @@ class Division:
                 bundle_id(self.op_name(piece), module), module, facts_of(module)
             )
         return bundle
+
+    def selected_bundles(self, report: Callable[[Diagnostic], object]) -> Iterator[tuple[Piece, Bundle]]:
+        """An op that is not valid by itself gets a warning, and no bundle."""
+        for piece in self.selected:
+            try:
+                yield piece, self.bundle_of(piece)
+            except TranslateError as error:
+                if self.by != "op" or len(self.selected) == 1:
+                    raise
+                report(replace(error.diagnostics[0], severity="warning", hint="it gets no bundle"))
 
     def op_name(self, piece: Piece) -> str:
         return piece.nodes[0].label if self.by == "op" else self.by

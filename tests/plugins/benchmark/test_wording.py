@@ -50,13 +50,21 @@ def test_no_gain_is_left_blank(fields, words):
 
 def test_rows_and_layers_have_names_that_differ():
     def dot(id_, location, layer):
-        return {"id": id_, "op_name": "stablehlo.dot_general", "occurrences": [{"location": location, "layer": layer}]}
+        return {
+            "id": id_,
+            "op_name": "stablehlo.dot_general",
+            "occurrences": [{"location": location, "layer": layer}],
+        }
 
     report = report_of(
         dot("dot-1111", "net/h/0/q/dot_general", "net/h/0"),
         dot("dot-2222", "net/h/0/k/dot_general", "net/h/0"),
         dot("dot-3333", "net/h/0/k/dot_general", "net/h/0"),
-        {"id": "add-4444", "op_name": "stablehlo.add", "occurrences": [{"location": "net/add", "layer": "net"}]},
+        {
+            "id": "add-4444",
+            "op_name": "stablehlo.add",
+            "occurrences": [{"location": "net/add", "layer": "net"}],
+        },
         layers=[{"name": "net/h/0"}, {"name": "net"}],
     )
     names = Names(report)

@@ -55,7 +55,9 @@ def test_a_model_is_compared_step_by_step(faulty, chain, tmp_path):
 
 
 def changes_of(checked):
-    return [(report_pb2.Change.Kind.Name(own.kind), own.is_regression) for own in checked.report.baseline.changes]
+    return [
+        (report_pb2.Change.Kind.Name(own.kind), own.is_regression) for own in checked.report.baseline.changes
+    ]
 
 
 @pytest.mark.slow

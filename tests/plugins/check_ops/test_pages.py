@@ -52,7 +52,9 @@ def test_the_chart_has_a_gap_where_a_layer_has_no_figure(show, backend, words):
 
 
 @pytest.mark.parametrize("check", [check_ops, check_model])
-def test_what_the_page_says_to_run_does_run_with_a_backend_from_python(show, check, tmp_path, monkeypatch, capsys):
+def test_what_the_page_says_to_run_does_run_with_a_backend_from_python(
+    show, check, tmp_path, monkeypatch, capsys
+):
     page = show(check, layers("abs", "sine"), backend=off_by(0.5), atol=1e-3)
     code = page.locator("h4:has-text('Reproduce') + pre").inner_text()
     monkeypatch.chdir(tmp_path / "report")
@@ -85,7 +87,10 @@ def test_a_convert_is_filed_under_its_input_and_only_passes_are_weak(show):
     types = page.locator("#support thead th").all_inner_texts()[1:]
     cells = page.locator("#support tr:has-text('convert') td").all_inner_texts()
     assert dict(zip(types, cells, strict=True)) == {"bf16": "0 / 1", "f32": ""}
-    assert set(page.locator("#counts .tag").all_inner_texts()) == {"1 PASSED, 1 of them weak", "1 COMPILE_ERROR"}
+    assert set(page.locator("#counts .tag").all_inner_texts()) == {
+        "1 PASSED, 1 of them weak",
+        "1 COMPILE_ERROR",
+    }
 
 
 def test_each_failing_edge_case_has_figures_and_data_with_the_most_telling_first(show, tmp_path):
@@ -100,7 +105,19 @@ def test_each_failing_edge_case_has_figures_and_data_with_the_most_telling_first
 
 
 def test_at_1280_pixels_the_failures_have_room_and_the_table_keeps_its_header(show):
-    ops = "abs negate sine cosine tanh exponential logistic floor ceil sign cbrt".split()
+    ops = [
+        "abs",
+        "negate",
+        "sine",
+        "cosine",
+        "tanh",
+        "exponential",
+        "logistic",
+        "floor",
+        "ceil",
+        "sign",
+        "cbrt",
+    ]
     ops += ["round_nearest_even", "round_nearest_afz", "exponential_minus_one", "tan", "sqrt", "log", "rsqrt"]
     kinds = ["f32", "bf16", "f16", "f64", "f8E4M3FN", "f8E5M2"]
     models = [layers(*ops).replace("f32", kind) for kind in kinds]

@@ -218,10 +218,8 @@ def test_a_scoreboard_refuses_reports_that_have_no_score(floors, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_a_cell_of_the_matrix_leads_to_its_failure(floors):
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+def test_a_cell_of_the_matrix_leads_to_its_failure(browser, floors):
+    with browser.new_page() as page:
         page.goto((floors / "patchy/report.html").as_uri())
         cells = page.locator(".matrix td").all()
         assert [cell.get_attribute("class") for cell in cells] == ["refused", "edge", "wrong"]

@@ -36,7 +36,10 @@ def net(weights, x):
 @pytest.fixture(params=["net.mlir", "net.jaxexport"])
 def model(request, tmp_path):
     """The layers share `@silu`. Only the second gives it values over 100."""
-    weights = [np.eye(8, size, dtype=np.float32) * scale for size, scale in zip(SIZES[1:], (1, 1e3, 1e-3, 1), strict=True)]
+    weights = [
+        np.eye(8, size, dtype=np.float32) * scale
+        for size, scale in zip(SIZES[1:], (1, 1e3, 1e-3, 1), strict=True)
+    ]
     x = np.linspace(1, 2, 16, dtype=np.float32).reshape(2, 8)
     path = tmp_path / request.param
     if path.suffix == ".mlir":
@@ -82,7 +85,9 @@ def test_a_layer_has_the_flops_that_inspect_counts_with_no_run(draw, model):
 
 @pytest.mark.parametrize("by", ["op", "layer"])
 def test_a_layer_has_the_time_that_the_report_gives_it(draw, model, by, tmp_path):
-    translate(model[0], "benchmark", backend="spec", by=by, rounds=1, round_time=0, output=tmp_path / "report")
+    translate(
+        model[0], "benchmark", backend="spec", by=by, rounds=1, round_time=0, output=tmp_path / "report"
+    )
     main = draw(model[0], graph_overlay=tmp_path / "report")[0]
     layers = read_report(tmp_path / "report").benchmark.layers
     assert len(layers) == 4

@@ -246,3 +246,12 @@ def test_a_function_without_a_body():
     assert "negate" in translate(declared + NEGATE, "mlir-to-hlo").text
     with pytest.raises(TranslateError, match=r":1:.*has no body"):
         translate(declared + main("%r = call @outside(%x) : (tensor<2xf32>) -> tensor<2xf32>"), "mlir-to-hlo")
+
+
+def test_attributes_of_other_dialects_are_left_out_and_their_ops_are_named():
+    body = "%r = stablehlo.abs %x {acme.fact = [#acme<known TRUE>]} : tensor<2xf32>"
+    result = translate(main(body), "mlir-to-hlo", allow_unregistered_dialect=True)
+    assert ("abs(" in result.text, "acme.fact" in result.diagnostics[0].message) == (True, True)
+    foreign = main('%r = "acme.abs"(%x) : (tensor<2xf32>) -> tensor<2xf32>')
+    with pytest.raises(TranslateError, match=r":2:.*'acme\.abs'"):
+        translate(foreign, "mlir-to-hlo", allow_unregistered_dialect=True)

@@ -78,7 +78,7 @@ class BundleSet:
 
             inputs = inputs_for(call, program, entry, default_seed=0)
         division, copies = Division(program.module, call.options, by), self._copies.copy()
-        chosen = {piece: division.bundle_of(piece) for piece in division.selected}
+        chosen = dict(division.selected_bundles(call.report))
         ids = {piece: self._id_of(bundle, copies) for piece, bundle in chosen.items()}
         by_id = {id_: chosen[piece] for piece, id_ in reversed(ids.items())}
         new = {id_: bundle for id_, bundle in by_id.items() if id_ not in self.bundles}

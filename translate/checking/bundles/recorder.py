@@ -127,7 +127,10 @@ class Recorder:
 
     def _run(self, piece: Piece, store: Store) -> list[Leaves]:
         """It gives nothing if the piece cannot be run, and then its users get generated values."""
-        bundle, known = self._division.bundle_of(piece), list(map(store.get, piece.inputs))
+        try:
+            bundle, known = self._division.bundle_of(piece), list(map(store.get, piece.inputs))
+        except TranslateError:
+            return []
         arguments = [value for value in known if value is not None]
         is_real = len(arguments) == len(known) and self._not_real.isdisjoint(piece.inputs)
         if len(arguments) < len(known):

@@ -80,6 +80,12 @@ class Causes:
         checker, finding = reducer.explained(
             checker, finding, min(deadline, time.monotonic() + _SECONDS_TO_SIMPLIFY)
         )
+        for cause in self.found:
+            # A pass that cured one program may not cure another of the same fault, while a second pass does.
+            is_alike = cause.ops == ops and fails_alike(finding.verdict, cause.verdict)
+            if is_alike and not set(cause.passes.names).isdisjoint(reducer.passes.names):
+                cause.sightings.append(sighting)
+                return None
         text = str(checker.module_of(finding.piece))
         id_ = f"{'-'.join(ops[-3:])}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
         (self._folder / id_).mkdir(exist_ok=True)

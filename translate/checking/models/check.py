@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Protocol
+from typing import Protocol, cast
 
 from stablehlo_translate.schemas import report_pb2
 
 from ...core.call import Call, FolderCall
+from ...core.diagnostics import Diagnostic
 from ...core.report_options import EdgeCaseOptions, ResumeOptions
-from ...core.shared_options import EntryOptions, ExpectedOptions, InputOptions, LayerOptions, ToleranceOptions
+from ...core.shared_options import EntryOptions, ExpectedOptions, InputOptions, ToleranceOptions
 from ...core.source import Program
 from ...execution.boundary import drop_debug_callbacks
 from ...execution.sources import OtherSources
@@ -17,7 +18,7 @@ from ...execution.trials import Trial, Verdict
 from ...ir import devices_needed, error_at, leaf_types
 from ...lowering import prepare
 from ...program.graph import ProgramGraph
-from ...program.pieces import Piece, cut, divide
+from ...program.pieces import Piece, cut
 from ...reports import as_text
 from ...reports.functions import add_functions
 from ...tensors import LazyTensor, deviation, worst_deviation
@@ -29,6 +30,7 @@ from ..inputs.device_inputs import inputs_of_model
 from ..judge import Criteria, Rounding, criteria_for, judge
 from ..review import review_ruin
 from .blame import Blame
+from .dividing import steps_of
 from .edge_cases import is_small, run_edge_cases
 from .filling import fill_from, fill_report, fill_step, status_number
 from .journal import StepJournal
@@ -37,23 +39,14 @@ from .pieces import Finding, PieceChecker, can_run_whole
 from .step import Step
 from .steps import is_worth_more_workers, run_steps
 
+_MOST_OBSTACLES_NAMED = 3
+
 
 class StepListener(Protocol):
     """Hears of the steps while a check runs."""
 
     def begin(self, names: Sequence[str]) -> None: ...
     def add(self, step: report_pb2.Step) -> None: ...
-
-
-def steps_of(call: Call, graph: ProgramGraph) -> tuple[ProgramGraph, list[Piece]]:
-    """The steps that the flags ask for, and the graph that they are cut from."""
-    layering = call.options(LayerOptions)
-    graph = graph if layering.by == "model" else graph.unrolled
-    if not graph.body.ops:
-        raise error_at(graph.main, "the model has no ops to check")
-    return graph, [
-        cut(graph, nodes, name) for name, nodes in divide(graph, layering.by or "layer", layering.depth)
-    ]
 
 
 def telling(call: Call, listener: StepListener, pieces: Sequence[Piece]) -> Callable[[Step], None]:
@@ -122,18 +115,28 @@ class ModelCheck:
         if call.options(ResumeOptions).resume:
             call.report(f"resumed: {journal.resumed} of {len(steps)} step(s) were done")
         rounding = Rounding(sides.truth, sides.noisy)
-        whole, found = self._check_whole(piece, inputs, rounding, sides.backend, steps)
+        unjudged = [step for step in steps if step.obstacle]
+        if invented := [
+            step for step in unjudged if any(leaf_types(own.type) for own in step.finding.piece.outputs)
+        ]:
+            reason = f"the reference cannot run {invented[0].finding.piece.name}, so its results are unknown"
+            whole, found = Step(b"", Finding(piece, Verdict("SKIPPED", reason)), None), None
+        else:
+            whole, found = self._check_whole(piece, inputs, rounding, sides.backend, steps)
+        for step in (invented or unjudged)[:_MOST_OBSTACLES_NAMED]:
+            call.report(replace(cast(Diagnostic, step.obstacle), severity="error" if invented else "warning"))
         self._run_edge_cases(steps, whole)
         with OtherSources(call) as self._sources:
             self._review_ruin(whole, rounding)
             blame = Blame(self.checker, self._sources, steps, whole, call.report)
-            if expected:
+            if expected and found is not None:
                 self._check_expected(expected, rounding, found, piece)
         self.culprit = blame.culprit
         fill_report(self.report, program.label, steps, whole, blame)
         self.report.reference_notes.extend(self.checker.reference.notes)
         add_functions(self.report, self.checker.function_errors)
-        add_top_choices(self.report, graph, found, sides.truth)
+        if found is not None:
+            add_top_choices(self.report, graph, found, sides.truth)
 
     def _check_whole(
         self,
@@ -144,7 +147,8 @@ class ModelCheck:
         steps: Sequence[Step],
     ) -> tuple[Step, Arrays]:
         """Also returns the backend's results: of one run, or else of the steps in a row."""
-        checker, fits = self.checker, can_run_whole(whole)
+        checker, has_obstacles = self.checker, any(step.obstacle for step in steps)
+        fits = can_run_whole(whole) and not has_obstacles
         oracle, text = checker.oracle_for(whole)
 
         @cache
@@ -153,7 +157,7 @@ class ModelCheck:
             return criteria_for(oracle, [] if oracle.subject is None else checker.inputs_of(whole), rounding)
 
         # A step that gave nothing handed on the true values, so then the results are not the backend's.
-        all_ran = all(step.accumulated for step in steps)
+        all_ran = all(step.accumulated or step.obstacle for step in steps)
         if fits:
             ((verdict, found),) = checker.backend.results_of(
                 oracle, text, [(tensor.read() for tensor in inputs)]
@@ -165,7 +169,8 @@ class ModelCheck:
         if not fits:
             finding, verdict = in_a_row._replace(figures=None), in_a_row.verdict
             if not (verdict.status == "SKIPPED" and rounding.noise_dominates):
-                remark = "it does not fit in memory as a whole, so its steps were judged in a row"
+                why = "cannot be run" if has_obstacles else "does not fit in memory"
+                remark = f"it {why} as a whole, so its steps were judged in a row"
                 status = "NOT_RUN" if verdict.status == "PASSED" else verdict.status
                 finding = finding._replace(
                     verdict=Verdict(status, "; ".join(filter(None, [verdict.message, remark])))

@@ -14,14 +14,16 @@ from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
 from ...core.call import ProgramsCall
-from ...core.diagnostics import TranslateError
+from ...core.diagnostics import TranslateError, UsageError
 from ...core.limits import fits_in_memory
 from ...core.shared_options import ToleranceOptions
+from ...execution.backends import AdapterError, UnusableBackendError
+from ...execution.capabilities import acts_outside
 from ...execution.runner import Leaves, Store, group_leaves
 from ...execution.sources import OtherSources
 from ...execution.spec import Reference
 from ...execution.trials import Request, Trial, Verdict
-from ...ir import byte_size, devices_needed, element_type_name, error_at, leaf_types
+from ...ir import byte_size, devices_needed, diagnostic_at, element_type_name, leaf_types, walk
 from ...ir.arguments import result_names
 from ...program.dataflow import Link, Node
 from ...program.graph import ProgramGraph
@@ -30,9 +32,11 @@ from ...reports import as_text
 from ...tensors import Deviation, LazyTensor, without_subnormals
 from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
+from ..free_choices import judge_with_choices
 from ..judge import Criteria, criteria_for, criteria_on_edge_case, judge
 from ..review import Review, review_mismatch, why_excused
 from ..truth.accuracy import bounds_of
+from ..truth.choices import calls_with_choice
 from ..truth.liberties import UnfitInputsError
 from ..truth.oracle import Oracle
 from .functions import MetFunctions
@@ -218,7 +222,11 @@ class PieceChecker:
         (oracle, _), arrays = self.oracle_for(finding.piece), self.inputs_of(finding.piece)
         with on_the_reference(finding.piece):
             criteria = self._criteria(oracle, arrays)
-            return review_mismatch(sources, oracle, arrays, criteria, finding.found, only_quick=only_quick)
+            found = None if self._follows_choices(oracle) else finding.found
+            return review_mismatch(sources, oracle, arrays, criteria, found, only_quick=only_quick)
+
+    def _follows_choices(self, oracle: Oracle) -> bool:
+        return not self.devices and oracle.subject is None and bool(calls_with_choice(oracle.ops))
 
     def _criteria(self, oracle: Oracle, arrays: Arrays) -> Criteria:
         return (
@@ -251,7 +259,10 @@ class PieceChecker:
             judgement = (
                 judge(found, held._replace(noise_factor=factor), self._options) if factor > 1 else judgement
             )
-            if judgement.verdict.failed and can_run_whole(piece):
+            if judgement.verdict.failed and self._follows_choices(oracle) and can_run_whole(piece):
+                given = oracle, self.inputs_of(piece), self.backend, self.reference
+                judgement = judge_with_choices(judgement, found, held, self._options, *given)
+            elif judgement.verdict.failed and can_run_whole(piece):
                 reason = why_excused(oracle, self.inputs_of(piece), held, found)
                 judgement = judgement._replace(verdict=Review(objection=reason).applied_to(judgement.verdict))
         self._note_error(oracle, judgement.verdict)
@@ -264,12 +275,23 @@ def can_run_whole(piece: Piece) -> bool:
     return fits_in_memory(sum(byte_size(link.type) for link in piece.inputs))
 
 
+class NoTrueValuesError(TranslateError):
+    """The reference cannot run some ops."""
+
+
 @contextmanager
 def on_the_reference(piece: Piece) -> Iterator[None]:
+    """Put an error at the op that causes it, as far as that is known."""
     try:
         yield
+    except (UsageError, UnusableBackendError, AdapterError):
+        raise
     except TranslateError as error:
-        if error.diagnostics[0].file:
-            raise
-        message = f"the reference cannot run the ops from here on: {error.diagnostics[0].message}"
-        raise error_at(piece.nodes[0].operation, message) from None
+        problem = error.diagnostics[0]
+        if not problem.file:
+            ops = (op for node in piece.nodes for op in walk(node.operation))
+            effect = next(filter(acts_outside, ops), None)
+            what = "this op" if effect else "the ops from here on"
+            message = f"the reference cannot run {what}: {problem.message}"
+            problem = diagnostic_at(effect or piece.nodes[0].operation, message, hint=problem.hint)
+        raise NoTrueValuesError(problem, *error.diagnostics[1:]) from None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ...core.diagnostics import Diagnostic
 from ...execution.trials import Verdict
 from ...tensors import Deviation
 from ..review import Review
@@ -21,6 +22,8 @@ class Step:
     """Whether the step gives a NaN or overflows: on the backend, and on the reference."""
     edge_runs: int = 0
     edge_failures: list[EdgeFailure] = field(default_factory=list)
+    obstacle: Diagnostic | None = None
+    """Why the reference cannot run it. Later steps then get generated values in the place of its results."""
 
     @property
     def verdict(self) -> Verdict:

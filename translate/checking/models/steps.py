@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.diagnostics import TranslateError
 from ...execution.runner import Leaves, Store, group_leaves
-from ...ir import leaf_types
+from ...execution.trials import Verdict
+from ...ir import element_count, leaf_types
 from ...program.dataflow import Link
 from ...program.pieces import Piece
 from ...tensors import is_inexact
 from ...tensors.dtypes import Arrays
+from ..inputs.model_inputs import generate_inputs
 from ..judge import Rounding, criteria_for
 from ..truth.oracle import Oracle
 from .functions import MetFunctions
 from .journal import StepJournal
-from .pieces import PieceChecker, on_the_reference
+from .pieces import Finding, NoTrueValuesError, PieceChecker, on_the_reference
 from .step import Step
 
 _STEPS_AHEAD = 3
@@ -60,8 +63,13 @@ def run_steps(
         key = journal.key(text, zip(piece.inputs, group_leaves(arrays, piece.inputs), strict=True))
         if (done := journal.load(key, piece, text, checker)) is None:
             known = len(checker.function_errors)
-            done = _run_step(checker, piece, oracle, text, arrays, sides_of(piece.inputs, arrays), computed)
-            journal.add(key, *done, checker.function_errors[known:])
+            try:
+                done = _run_step(
+                    checker, piece, oracle, text, arrays, sides_of(piece.inputs, arrays), computed
+                )
+                journal.add(key, *done, checker.function_errors[known:])
+            except NoTrueValuesError as error:
+                done = _passed_over(checker, piece, text, error)
         step, given = done
         count = len(given) // len(Sides._fields)
         sides = [given[index * count : (index + 1) * count] for index in range(len(Sides._fields))]
@@ -102,6 +110,19 @@ def _run_step(
         text, finding._replace(found=None), None if found is None else in_a_row.figures(found), not_finite
     )
     return step, [*truth, *in_a_row.noisy, *(in_a_row.values if found is None or oracle.is_random else found)]
+
+
+def _passed_over(
+    checker: PieceChecker, piece: Piece, text: bytes, error: TranslateError
+) -> tuple[Step, Arrays]:
+    types = [leaf for link in piece.outputs for leaf in leaf_types(link.type)]
+    if checker.devices or None in map(element_count, types):
+        raise error
+    module, body = checker.graph.cutter.start(types)
+    checker.graph.cutter.finish(module, [])
+    problem = error.diagnostics[0]
+    step = Step(text, Finding(piece, Verdict("SKIPPED", problem.message)), None, obstacle=problem)
+    return step, generate_inputs(module, body.owner.operation, 0) * len(Sides._fields)
 
 
 class _Upcoming:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -11,8 +11,10 @@ from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
 from ...ir import call_attributes
+from ...ir.ops.factorizations import factorization_of
 from ...lowering import target_of
 from ...tensors.dtypes import Arrays, widened
+from .factorizations import right_factors
 from .subjects import Subject
 
 Choice: TypeAlias = Callable[[Arrays, Arrays], Arrays]
@@ -20,14 +22,22 @@ Choice: TypeAlias = Callable[[Arrays, Arrays], Arrays]
 
 
 def has_choice(op: ir.Operation) -> bool:
-    """Whether an op is an approximate top-k, or one that may break ties in any way."""
+    """Whether an op is a factorization, an approximate top-k, or one that may break ties in any way."""
+    if factorization_of(op):
+        return True
     is_unstable = op.name == "chlo.top_k" and "false" in str(op.attributes.get("is_stable"))
     return is_unstable or (target_of(op) == "ApproxTopK" and "reduction_dim" in call_attributes(op))
+
+
+def calls_with_choice(ops: Iterable[ir.Operation]) -> list[ir.Operation]:
+    return [op for op in ops if target_of(op) and has_choice(op)]
 
 
 def choice_of(subject: Subject, operand: Callable[[int], NDArray[Any]]) -> Choice | None:
     if not has_choice(subject.op):
         return None
+    if asked := factorization_of(subject.op):
+        return partial(right_factors, asked, [asked.roles[index] for index in subject.returned], operand(0))
     if subject.name == "chlo.top_k":
         keys = operand(0)
         positions = np.broadcast_to(np.arange(keys.shape[-1]), keys.shape)

@@ -27,7 +27,8 @@ from ...tensors.dtypes import Arrays
 from ..backend import BackendUnderTest
 from ..heading import new_check_report
 from ..judge import Criteria, Judgement, Rounding, judge
-from ..models.check import StepListener, require_devices, steps_of, telling, whole_of
+from ..models.check import StepListener, require_devices, telling, whole_of
+from ..models.dividing import steps_of
 from ..models.filling import add_step, fill_from
 from ..models.logits import add_top_choices
 from ..models.pieces import Finding, PieceChecker, can_run_whole, on_the_reference

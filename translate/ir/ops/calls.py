@@ -1,8 +1,10 @@
 """The call graph of a module."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 from jaxlib.mlir import ir
 
@@ -134,3 +136,24 @@ def module_of(op: ir.Operation) -> ir.Operation:
     while op.name != "builtin.module" and op.parent is not None:
         op = op.parent
     return op
+
+
+def call_settings(op: ir.Operation, attribute: str = "backend_config") -> dict[str, Any]:
+    """A custom call's settings as plain data, from XLA's JSON or from the numbers in its dictionary.
+
+    Keys become like `alphareal`, since XLA has spelled them two ways.
+    """
+
+    def plain(entries: dict[str, Any]) -> dict[str, Any]:
+        return {key.replace("_", "").lower(): value for key, value in entries.items()}
+
+    if entries := entries_of(op.attributes.get(attribute)) | entries_of(
+        op.attributes.get(f"mhlo.{attribute}")
+    ):
+        numbers = ir.BoolAttr | ir.IntegerAttr | ir.FloatAttr
+        return plain({key: own.value for key, own in entries.items() if isinstance(own, numbers)})
+    try:
+        found = json.loads(string_attribute(op, attribute), object_hook=plain)
+    except ValueError:
+        return {}
+    return found if isinstance(found, dict) else {}

@@ -107,9 +107,14 @@ def device_groups(op: ir.Operation, module: ir.Module, grid: DeviceGrid) -> list
 
 
 def sharding_of(value: Value) -> ir.Attribute | None:
-    """Shardy's sharding of a function's argument or an op's result, if it is written down."""
+    """Shardy's sharding of a region's argument or an op's result, if it is written down."""
     if isinstance(value, ir.BlockArgument):
-        entries = value.owner.owner.attributes.get("arg_attrs")
+        owner = value.owner.owner.operation
+        if "in_shardings" in owner.attributes:
+            return _within(owner, value.arg_number)
+        if owner.name == "stablehlo.while":
+            return sharding_of(owner.results[value.arg_number])
+        entries = owner.attributes.get("arg_attrs")
         return entries_of(ir.ArrayAttr(entries)[value.arg_number]).get("sdy.sharding") if entries else None
     from jaxlib.mlir._mlir_libs import _sdy
 
@@ -121,6 +126,34 @@ def sharding_of(value: Value) -> ir.Attribute | None:
         if found is not None:
             return cast(ir.Attribute, found)
     return None
+
+
+def _within(computation: ir.Operation, operand: int) -> ir.Attribute:
+    """The sharding of an operand within a named or manual computation, where its manual axes are gone."""
+    from jaxlib.mlir._mlir_libs import _sdy
+
+    sdy: Any = _sdy
+    outer = sdy.TensorShardingAttr(
+        sdy.TensorShardingPerValueAttr(computation.attributes["in_shardings"]).shardings[operand]
+    )
+    manual = (
+        list(sdy.ManualAxesAttr(computation.attributes["manual_axes"]))
+        if "manual_axes" in computation.attributes
+        else []
+    )
+
+    def free(axes: Any) -> list[ir.Attribute]:
+        return [axis for axis in axes if sdy.AxisRefAttr(axis).name not in manual]
+
+    dimensions = [
+        sdy.DimensionShardingAttr.get(free(own.axes), own.is_closed, context=computation.context)
+        for own in map(sdy.DimensionShardingAttr, outer.dimension_shardings)
+    ]
+    axes = free(outer.replicated_axes), free(outer.unreduced_axes)
+    return cast(
+        ir.Attribute,
+        sdy.TensorShardingAttr.get(outer.mesh_or_ref, dimensions, *axes, context=computation.context),
+    )
 
 
 def mesh_of(mesh: Any, module: ir.Module) -> tuple[dict[str, int], list[int]]:

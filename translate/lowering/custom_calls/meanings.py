@@ -25,11 +25,14 @@ from ...ir import (
     shape_of,
     signature_of,
     string_attribute,
+    update_signature,
+    uses_buffers,
     verify,
     walk,
 )
 from ...ir.editing.building import as_tuple, leaves_of
 from ...ir.formats.parser import parse_module
+from ...ir.types import without_buffers
 from ..dialects.to_stablehlo import lower_dialects
 from ..inliner import inline_calls
 from ..shapes.refinement import is_static, make_static
@@ -61,11 +64,17 @@ def lower_custom_calls(
     Returns the targets that were replaced.
     """
     lowered = []
-    for op in [op for op in walk(module.operation) if op.name == "stablehlo.custom_call"]:
+    calls = {
+        op: known
+        for op in walk(module.operation)
+        if (target := target_of(op))
+        and (known := meaning_of(target, meanings))
+        and not any(fnmatchcase(target, pattern) for pattern in keep)
+    }
+    if any(map(uses_buffers, calls)):
+        _buffers_to_tensors(module)
+    for op, known in calls.items():
         target = target_of(op)
-        known = meaning_of(target, meanings)
-        if known is None or any(fnmatchcase(target, pattern) for pattern in keep):
-            continue
         with op.location:
             is_text = isinstance(known.meaning, str) and not is_reference(known.meaning)
             values: Any = known.meaning if is_text else resolve(known.meaning)(op)
@@ -127,6 +136,16 @@ def calls_left(module: ir.Module) -> list[Diagnostic]:
         )
         for number, (target, count) in enumerate(counts.items(), 1)
     ]
+
+
+def _buffers_to_tensors(module: ir.Module) -> None:
+    """An op that writes a buffer gives it anew, and later ops use that. So each can be a value."""
+    for op in walk(module.operation):
+        arguments = (own for region in op.regions for block in region.blocks for own in block.arguments)
+        for value in (*op.results, *arguments):
+            value.set_type(without_buffers(value.type))
+    for function in functions_of(module).values():
+        update_signature(function)
 
 
 def _forward(result: Value, leaves: Iterator[Value], call: ir.Operation) -> None:

@@ -1,6 +1,7 @@
 """Lowers the MHLO ops that StableHLO has no twin for, and the custom calls that stand for them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from jaxlib.mlir import ir
 
@@ -8,8 +9,10 @@ from ...ir import (
     Value,
     attributes_of,
     body_of,
+    call_attributes,
     create,
     defining_op,
+    dtype_of,
     entries_of,
     flatten_type,
     is_used,
@@ -18,6 +21,8 @@ from ...ir import (
     string_attribute,
     walk,
 )
+from ...tensors.dtypes import integer_range
+from ..types.quantization import Quantization
 from .bitcasts import lower_bitcast
 
 _ELEMENTWISE = {
@@ -27,6 +32,7 @@ _ELEMENTWISE = {
     "mhlo.erf": "chlo.erf",
     "mhlo.tan": "stablehlo.tan",
 }
+_QUANTIZATIONS = ("mhlo.uniform_quantize", "mhlo.uniform_dequantize")
 
 
 def lower_mhlo(module: ir.Module) -> None:
@@ -43,7 +49,7 @@ def lower_mhlo_custom_calls(ops: Sequence[ir.Operation]) -> bool:
     """Lower the custom calls that stand for MHLO ops. Returns whether any was lowered."""
     lowered = False
     for op in [op for op in ops if op.name == "stablehlo.custom_call"]:
-        attributes = entries_of(op.attributes.get("mhlo.attributes"))
+        attributes = entries_of(op.attributes.get("mhlo.attributes")) or call_attributes(op)
         lowered |= _lower(op, string_attribute(op, "call_target_name"), attributes)
     return lowered
 
@@ -57,9 +63,35 @@ def _lower(op: ir.Operation, name: str, attributes: Mapping[str, ir.Attribute]) 
     elif name == "mhlo.topk" and "k" in attributes:
         largest = "largest" not in attributes or ir.BoolAttr(attributes["largest"]).value
         replace_op(op, _top_k(op, attributes["k"], largest))
+    elif name in _QUANTIZATIONS and {"scale", "zero_point"} <= attributes.keys() and _is_on_integers(op):
+        replace_op(op, [_quantized_or_back(op, attributes, is_back=name.endswith("dequantize"))])
     else:
         return False
     return True
+
+
+def _is_on_integers(op: ir.Operation) -> bool:
+    return any(
+        isinstance(ir.ShapedType(own.type).element_type, ir.IntegerType) for own in (*op.operands, op.result)
+    )
+
+
+def _quantized_or_back(op: ir.Operation, settings: Mapping[str, Any], *, is_back: bool) -> Value:
+    """torch_xla's calls state the parameters of a quantized type, and hold its values as plain integers."""
+    sides = [ir.ShapedType(own.type).element_type for own in (op.operands[0], op.result)]
+    storage, expressed = sides if is_back else sides[::-1]
+    least, most = integer_range(dtype_of(storage))
+    scales, zero_points = (tuple(own.value for own in settings[key]) for key in ("scale", "zero_point"))
+    quantization = Quantization(
+        ir.IntegerType(storage),
+        settings["storage_min"].value if "storage_min" in settings else least,
+        settings["storage_max"].value if "storage_max" in settings else most,
+        expressed,
+        settings["quantization_dimension"].value if len(scales) > 1 else None,
+        scales,
+        zero_points * (len(scales) // len(zero_points)),
+    )
+    return (quantization.dequantize if is_back else quantization.quantize)(op.operands[0], at=op)
 
 
 def _top_k(op: ir.Operation, k: ir.Attribute, largest: bool) -> list[Value]:

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from jaxlib.mlir import ir
 
-from ...core.op_classes import PER_DEVICE
+from ...core.op_classes import PER_DEVICE, TO_FULL, TO_SHARD
 from ...ir import (
     Value,
     body_of,
@@ -33,8 +33,7 @@ _IDENTITIES = _RESHARDINGS | {
     f"sdy.{name}"
     for name in ("sharding_constraint", "propagation_barrier", "data_flow_edge", "func_data_flow_edge")
 }
-_PER_DEVICE_CALLS = ("SPMDFullToShardShape", "SPMDShardToFullShape")
-_HINT = "only the collectives inside an sdy.manual_computation can be run on one device"
+_HINT = "only the collectives inside a manual computation or region can be run on one device"
 
 
 def is_sharded(ops: Iterable[ir.Operation]) -> bool:
@@ -49,6 +48,12 @@ def is_sharded(ops: Iterable[ir.Operation]) -> bool:
     )
 
 
+def has_manual_regions(ops: Iterable[ir.Operation]) -> bool:
+    """Whether these ops include GSPMD's ways into or out of one device's part of the work."""
+    calls = (op for op in ops if op.name == "stablehlo.custom_call")
+    return any(string_attribute(op, "call_target_name") in (TO_SHARD, TO_FULL) for op in calls)
+
+
 def drop_shardings(module: ir.Module) -> None:
     """Make a module a program for one device, with the same results. Each device's work is written out."""
     several = devices_needed(module) > 1
@@ -58,9 +63,13 @@ def drop_shardings(module: ir.Module) -> None:
         from .manual import unroll_manual_computations
 
         unroll_manual_computations(module)
+    if has_manual_regions(walk(module.operation)):
+        from .gspmd import unroll_manual_regions
+
+        unroll_manual_regions(module)
     for op in walk(module.operation) if several else ():
         target = string_attribute(op, "call_target_name")
-        if op.name in PER_DEVICE or target in _PER_DEVICE_CALLS:
+        if op.name in PER_DEVICE:
             message = f"cannot drop the shardings: '{target or op.name}' needs its devices"
             raise error_at(op, message, hint=_HINT)
         if is_foreign_collective(op):

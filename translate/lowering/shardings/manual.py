@@ -47,25 +47,30 @@ Spread = list[Value]
 
 def unroll_manual_computations(module: ir.Module) -> None:
     inline_calls(module)
-    replicas, partitions = device_grid(module)
     while op := next((op for op in walk(module.operation) if op.name == _MANUAL), None):
-        if replicas > 1 and any(inner.name in PER_DEVICE or ragged_groups(inner) for inner in walk(op)):
-            raise error_at(op, f"cannot drop the shardings: the program also has {replicas} replicas")
-        if partitions * len(walk(op)) > _MOST_OPS:
-            message = f"cannot drop the shardings: {partitions} devices would take over {_MOST_OPS:,} ops"
-            raise error_at(op, message)
-        block, before = op.block, set(op.block.operations)
+        partitions, block, before = devices_for(op, module), op.block, set(op.block.operations)
         with op.location:
-            results = _Devices(module, partitions).manual(op, Builder(op))
+            results = Devices(module, partitions).manual(op, Builder(op))
         replace_op(op, [spread[0] for spread in results])
-        for new in reversed([new.operation for new in block.operations if new not in before]):
-            # Devices along the axes that are not manual repeat each other's work.
-            if (
-                len(new.results)
-                and not any(map(is_used, new.results))
-                and not any(map(has_side_effects, walk(new)))
-            ):
-                new.erase()
+        erase_unused([new.operation for new in block.operations if new not in before])
+
+
+def devices_for(op: ir.Operation, module: ir.Module) -> int:
+    """For how many devices an op is to be written out. It raises if that cannot be done."""
+    replicas, partitions = device_grid(module)
+    if replicas > 1 and any(inner.name in PER_DEVICE or ragged_groups(inner) for inner in walk(op)):
+        raise error_at(op, f"cannot drop the shardings: the program also has {replicas} replicas")
+    if partitions * len(walk(op)) > _MOST_OPS:
+        message = f"cannot drop the shardings: {partitions} devices would take over {_MOST_OPS:,} ops"
+        raise error_at(op, message)
+    return partitions
+
+
+def erase_unused(written: Sequence[ir.Operation]) -> None:
+    """Devices along the axes that are not manual repeat each other's work."""
+    for op in reversed(written):
+        if len(op.results) and not any(map(is_used, op.results)) and not any(map(has_side_effects, walk(op))):
+            op.erase()
 
 
 def parts_on_devices(op: ir.Operation, module: ir.Module, arrays: Arrays) -> Arrays | None:
@@ -85,7 +90,7 @@ def parts_on_devices(op: ir.Operation, module: ir.Module, arrays: Arrays) -> Arr
     return [mesh.parts_of(array, sharding) for array, sharding in zip(arrays, shardings, strict=True)]
 
 
-class _Devices:
+class Devices:
     def __init__(self, module: ir.Module, count: int) -> None:
         self._module, self._count = module, count
         self._values: list[dict[Value, Value]] = [{} for _ in range(count)]
@@ -137,15 +142,16 @@ class _Devices:
             return [self._exchange(op, self._spread(sent), result.type, build) for sent, result in pairs]
         if groups := ragged_groups(op):
             return [self._exchange_ragged(op, groups, build)]
-        if not any(
-            inner.name in COLLECTIVES or inner.name == _MANUAL or ragged_groups(inner) for inner in walk(op)
-        ):
+        if not any(map(self._is_meeting, walk(op))):
             return None
         if op.name == "stablehlo.while":
             return self._loop(op, build)
         if op.name in ("stablehlo.if", "stablehlo.case"):
             return self._branches(op, build)
         raise error_at(op, f"cannot drop the shardings: this '{op.name}' has a collective inside")
+
+    def _is_meeting(self, op: ir.Operation) -> bool:
+        return op.name in COLLECTIVES or op.name == _MANUAL or bool(ragged_groups(op))
 
     def _copy(self, op: ir.Operation, build: Builder) -> None:
         for device, values in enumerate(self._values):

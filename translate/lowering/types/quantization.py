@@ -9,7 +9,17 @@ import numpy as np
 from jaxlib.mlir import ir
 
 from ...core.diagnostics import TranslateError
-from ...ir import Value, constant, converted, create, dtype_of, element_type_name, with_element_type
+from ...ir import (
+    Builder,
+    Value,
+    constant,
+    converted,
+    create,
+    dtype_of,
+    element_count,
+    element_type_name,
+    with_element_type,
+)
 
 # jaxlib has no bindings for these types. The printer writes each scale so that it reads back exactly.
 _UNIFORM = re.compile(
@@ -46,6 +56,11 @@ class Quantization(NamedTuple):
         """Apply a binary op with `numbers`: one for the whole tensor, or one per slice along the axis."""
         element = ir.ShapedType(value.type).element_type
         other = _numbers(numbers, [] if self.axis is None else [len(numbers)], element, at)
+        if element_count(value.type) is not None:
+            spread = Builder(at).broadcast(
+                other, ir.ShapedType(value.type).shape, [] if self.axis is None else [self.axis]
+            )
+            return Builder(at).op(name, value, spread)
         along = {} if self.axis is None else {"broadcast_dimensions": ir.DenseI64ArrayAttr.get([self.axis])}
         return create(f"chlo.broadcast_{name}", [value, other], [value.type], along, at=at).result
 
