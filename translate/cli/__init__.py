@@ -68,9 +68,11 @@ def _takers(keywords: Collection[str], registry: Registry) -> list[str]:
 
 def _run(argv: Sequence[str], console: Console) -> int:
     registry = Registry()
-    for warning in registry.warnings:
-        console.show(warning)
-    arguments = parse_arguments(argv, registry)
+    try:
+        arguments = parse_arguments(argv, registry)
+    finally:
+        for warning in registry.warnings:
+            console.show(warning)
     if arguments.query:
         from .help import answer
 

@@ -10,6 +10,7 @@ from ..core.diagnostics import TranslateError, UsageError, did_you_mean
 from ..core.driver_options import UNSUPPORTED_FLAGS
 from ..core.options import Flag
 from ..core.registry import Registry
+from ..core.translation import Translation
 from ..run.inputs import source_at
 
 _QUERIES = {"h": "help", "help": "help", "list": "list", "list-passes": "list-passes", "version": "version"}
@@ -27,6 +28,8 @@ class Arguments:
 def parse_arguments(argv: Sequence[str], registry: Registry) -> Arguments:
     arguments = Arguments()
     words = deque(_with_response_files(argv, ()))
+    # First, since an option may stand before the translation that has it.
+    registry._prepare_for(word.lstrip("-").partition("=")[0] for word in words if word.startswith("-"))
     while words:
         word = words.popleft()
         if word == "--":
@@ -41,17 +44,17 @@ def parse_arguments(argv: Sequence[str], registry: Registry) -> Arguments:
             if value is not None:
                 raise UsageError(f"--{name} takes no value, found '{value}'")
             arguments.query = _QUERIES[name]
-        elif name in registry.translations:
-            # A flag never serves as the argument, so that `--name --help` explains it.
-            if value is None and registry.translations[name].argument and words and words[0][:1] != "-":
-                value = words.popleft()
-            arguments.translations.append(name if value is None else f"{name}={value}")
         elif name == "o":
             arguments.output = _value("-o", value, words)
             if not arguments.output:
                 raise UsageError("-o needs a value")
-        elif name in registry.flags:
-            _set(arguments.values, registry.flags[name], value, words)
+        elif isinstance(found := registry._named(name), Translation):
+            # A flag never serves as the argument, so that `--name --help` explains it.
+            if value is None and found.argument and words and words[0][:1] != "-":
+                value = words.popleft()
+            arguments.translations.append(name if value is None else f"{name}={value}")
+        elif found:
+            _set(arguments.values, found, value, words)
         elif name in UNSUPPORTED_FLAGS:
             raise UsageError(f"--{name} is not supported: {UNSUPPORTED_FLAGS[name]}")
         else:

@@ -1,5 +1,6 @@
 """Valid programs with an op that needs care. One that cannot be handled costs only itself."""
 
+import inspect
 import json
 
 import jax
@@ -69,6 +70,8 @@ def test_both_checks_pass(name, check):
     assert set(statuses(check(TIMES_EIGHT[name], backend="xla", jobs=1))) == {"PASSED"}
 
 
+@pytest.mark.each_jaxlib
+@pytest.mark.skipif("pin" not in inspect.signature(jax.new_ref).parameters, reason="this JAX cannot pin a ref")
 def test_a_pinned_ref_of_jax():
     def add_one(x):
         ref = jax.new_ref(x, pin=True)
@@ -82,7 +85,7 @@ def test_a_pinned_ref_of_jax():
 @pytest.mark.slow
 def test_an_approximate_top_k_for_a_tpu_runs_and_passes_on_a_cpu():
     x = np.random.default_rng(0).standard_normal((2, 2048), np.float32)
-    text = jax.jit(lambda x: jax.lax.approx_max_k(x, 5)).trace(x).lower(lowering_platforms=["tpu"]).as_text()
+    text = jax.jit(lambda x: jax.lax.approx_max_k(x, 5)).trace(x).lower(lowering_platforms=("tpu",)).as_text()
     assert_close(run_program(text, [x], engine="xla")[:1], [-np.sort(-x)[:, :5]], 0)
     assert set(statuses(check_model(text, [x], backend="xla"))) == {"PASSED"}
 

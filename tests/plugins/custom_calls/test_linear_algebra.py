@@ -35,7 +35,7 @@ def adjoint(a):
 
 
 def exported(function, platform, *arrays):
-    return jax.jit(function).trace(*arrays).lower(lowering_platforms=[platform]).as_text()
+    return jax.jit(function).trace(*arrays).lower(lowering_platforms=(platform,)).as_text()
 
 
 def in_plain_ops(function, platform, *arrays):

@@ -20,7 +20,6 @@ from ...core.call import ProgramsCall
 from ...core.diagnostics import TranslateError
 from ...core.shared_options import EntryOptions
 from ...core.source import Program
-from ...execution.boundary import argument_types
 from ...ir import copy_module
 from ...lowering import prepare, serialize
 from ...program.bundles import Bundle, Division
@@ -143,6 +142,8 @@ class BundleSet:
             return
         if first.occurrence is not None:
             entry["data_occurrence"] = first.occurrence
+        from ...execution.boundary import argument_types
+
         first.path.replace(folder / INPUTS)
         (folder / OUTPUTS).unlink(missing_ok=True)
         arrays = load_tensors(folder / INPUTS, argument_types(bundle.module), "argument")

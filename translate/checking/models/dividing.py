@@ -66,10 +66,13 @@ def _with_whole_manual_regions(graph: ProgramGraph, layers: Sequence[Layer]) -> 
         for node in layer.nodes:
             pending.discard(node)
             target = target_of(node.operation)
-            if target == TO_SHARD or (local and target != TO_FULL and not local.isdisjoint(node.takes)):
-                local.update(node.results)
+            is_local = target == TO_SHARD or (local and target != TO_FULL and not local.isdisjoint(node.takes))
+            # The call before a region says how its tensor is cut.
+            if is_local or target == "Sharding":
+                local.update(node.results if is_local else ())
                 users = (user for result in node.results for user in graph.users.get(result, ()))
-                pending.update(user for user in users if user.block is node.block and user.role == "op")
+                own = (user for user in users if user.block is node.block and user.role == "op")
+                pending.update(user for user in own if is_local or target_of(user.operation) == TO_SHARD)
         if not pending:
             name = " to ".join(dict.fromkeys([waiting[0].name, layer.name]))
             yield Layer(name, [node for own in waiting for node in own.nodes])
