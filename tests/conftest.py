@@ -51,14 +51,17 @@ def install(tmp_path_factory):
     """Installs a plugin's source by entry point. Returns the environment in which the command sees it."""
     site = tmp_path_factory.mktemp("site")
 
-    def install(source, name="acme"):
+    def install(source, name="acme", on_demand=()):
         (site / f"{name}_plugin.py").write_text(
             "from stablehlo_translate import *\n" + textwrap.dedent(source)
         )
         info = site / f"{name}-1.0.dist-info"
         info.mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(f"[stablehlo_translate]\n{name} = {name}_plugin\n")
+        (info / "entry_points.txt").write_text(
+            f"[stablehlo_translate]\n{name} = {name}_plugin\n[stablehlo_translate.on_demand]\n"
+            + "".join(f"{flag} = {name}_plugin\n" for flag in on_demand)
+        )
         return {**os.environ, "PYTHONPATH": str(site)}
 
     return install

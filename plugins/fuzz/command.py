@@ -25,7 +25,7 @@ from stablehlo_translate.lowering import prepare
 from stablehlo_translate.program.graph import ProgramGraph
 from stablehlo_translate.reports import as_text
 
-from .report import Findings, headline
+from .report import FuzzReport, headline
 
 _TIMEOUT = 30.0
 """The programs are small, and each hang costs this several times over."""
@@ -49,7 +49,7 @@ def run(call: FolderCall) -> None:
     with backend, OtherSources(call) as sources:
         causes = Causes(call, backend, sources, folder)
         campaign = Campaign(call, backend, causes, inputs.seed or 0, pieces)
-        findings, noted = Findings(call, backend, campaign, causes, folder, list(models), started), started
+        findings, noted = FuzzReport(call, backend, campaign, causes, folder, list(models), started), started
         for cause in campaign.run(started + call.options(BudgetOptions).budget):
             if is_due := time.monotonic() > noted + _SECONDS_BETWEEN_NOTES:
                 call.report(f"{campaign.tried:,} programs tried, {len(causes.found)} finding(s)")

@@ -24,7 +24,7 @@ from stablehlo_translate.schemas.report import JUNIT, PAGE, write_report
 
 
 @dataclass
-class Findings:
+class FuzzReport:
     call: FolderCall
     backend: BackendUnderTest
     campaign: Campaign

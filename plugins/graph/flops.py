@@ -10,7 +10,7 @@ from stablehlo_translate.program.pieces import divide, op_fields
 from stablehlo_translate.schemas import report_pb2
 
 from .model import Drawing
-from .placing import Finding, place
+from .placing import OpResult, place
 from .shares import Shares
 
 
@@ -21,12 +21,12 @@ def mark_flops(call: Call, program: Program, step: Drawing) -> None:
         hint = "put --legalize with --shapes before --graph"
         raise error_at(main, "the flops depend on the shapes, which are dynamic", hint=hint)
     graph = ProgramGraph(module, [main]).unrolled
-    costs, report, findings = CostCounter(module).of_graph(graph), report_pb2.Report(), list[Finding]()
+    costs, report, findings = CostCounter(module).of_graph(graph), report_pb2.Report(), list[OpResult]()
     for layer, nodes in divide(graph, "layer"):
         for node in nodes:
             result = report.results.add(id=str(len(findings)), flops=costs[node].total.flops)
             occurrence = result.occurrences.add(count=1, layer=layer)
-            findings.append(Finding(report_pb2.Op(**op_fields(node)), occurrence, result))
+            findings.append(OpResult(report_pb2.Op(**op_fields(node)), occurrence, result))
     Shares(report, is_timed=False).mark(step, place(step, findings, was_checked=True), findings)
     if gaps := [gap for cost in costs.values() for gap in cost.gaps]:
         call.report(

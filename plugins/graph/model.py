@@ -32,7 +32,7 @@ class Charge(NamedTuple):
     """Whether all of the layer runs within the function that is drawn."""
 
 
-class Difference(NamedTuple):
+class ListedChange(NamedTuple):
     """One op that a step changed, added or removed."""
 
     mark: Mark
@@ -104,7 +104,7 @@ class Drawing:
     is_dump: bool = False
     title: str = ""
     """A title that tells it from the other steps; empty if it is alone."""
-    differences: list[Difference] = field(default_factory=list)
+    differences: list[ListedChange] = field(default_factory=list)
 
     def graph_id(self, function: str) -> str:
         return f"{self.title} @{function}" if self.title else function

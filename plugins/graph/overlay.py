@@ -10,7 +10,7 @@ from stablehlo_translate.schemas import report_pb2
 
 from .colours import Colouring, is_failure
 from .model import Drawing
-from .placing import Finding, findings_of, place
+from .placing import OpResult, findings_of, place
 from .shares import Shares
 from .statuses import mark_statuses, status_at
 
@@ -27,10 +27,10 @@ def colouring_for(report: report_pb2.Report, wanted: Colouring | None) -> Colour
 
 def mark_ops(steps: Sequence[Drawing], report: report_pb2.Report) -> str:
     """Mark each box with what the report says of its op. Returns a warning for the user, or nothing."""
-    by_model: dict[str, list[Finding]] = defaultdict(list)
+    by_model: dict[str, list[OpResult]] = defaultdict(list)
     for finding in (every := list(findings_of(report))):
         by_model[finding.occurrence.model].append(finding)
-    relevant: set[Finding] = set()
+    relevant: set[OpResult] = set()
     for step in steps:
         same_file = [model for model in by_model if PurePath(model).name == PurePath(step.label).name]
         models = [step.label] if step.label in by_model else same_file

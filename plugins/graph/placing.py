@@ -14,7 +14,7 @@ from .model import Box, Drawing
 
 
 @dataclass(eq=False)
-class Finding:
+class OpResult:
     """What a report says of one op on one path of calls."""
 
     op: report_pb2.Op
@@ -29,14 +29,14 @@ class Finding:
 class Placed:
     """The findings of one drawing, by box."""
 
-    ops: dict[Box, list[Finding]] = field(default_factory=lambda: defaultdict(list))
-    calls: dict[Box, list[Finding]] = field(default_factory=lambda: defaultdict(list))
+    ops: dict[Box, list[OpResult]] = field(default_factory=lambda: defaultdict(list))
+    calls: dict[Box, list[OpResult]] = field(default_factory=lambda: defaultdict(list))
     """Those of the ops that a call runs."""
-    guessed_calls: dict[Box, list[Finding]] = field(default_factory=lambda: defaultdict(list))
+    guessed_calls: dict[Box, list[OpResult]] = field(default_factory=lambda: defaultdict(list))
     """Those that it may run, where an older report or another program leaves open which call it was."""
 
 
-def findings_of(report: report_pb2.Report) -> Iterator[Finding]:
+def findings_of(report: report_pb2.Report) -> Iterator[OpResult]:
     steps, culprits = {step.name: step for step in report.steps}, list(report.culprit_ops)
     for result in report.results:
         for place in result.occurrences:
@@ -47,15 +47,15 @@ def findings_of(report: report_pb2.Report) -> Iterator[Finding]:
                 location=place.location,
                 call_path=place.call_path,
             )
-            yield from (Finding(op, place, result, steps.get(place.location)) for op in place.ops or [own])
+            yield from (OpResult(op, place, result, steps.get(place.location)) for op in place.ops or [own])
             if place.location == report.culprit:
                 # They may lie in a loop, of which a step lists only the `while`.
-                yield from (Finding(op, place, result, steps.get(place.location), True) for op in culprits)
+                yield from (OpResult(op, place, result, steps.get(place.location), True) for op in culprits)
 
 
-def place(step: Drawing, findings: Sequence[Finding], *, was_checked: bool) -> Placed:
+def place(step: Drawing, findings: Sequence[OpResult], *, was_checked: bool) -> Placed:
     """The names of values and the places of calls mean something only in the program that `was_checked`."""
-    placed, calls = Placed(), _Calls(step)
+    placed, calls = Placed(), _CallBoxes(step)
     for box, found in _boxes_of(step, findings, was_checked):
         placed.ops[box] += found
         for finding in found:
@@ -70,9 +70,9 @@ def place(step: Drawing, findings: Sequence[Finding], *, was_checked: bool) -> P
 
 
 def _boxes_of(
-    step: Drawing, findings: Sequence[Finding], was_checked: bool
-) -> Iterator[tuple[Box, list[Finding]]]:
-    sites: dict[tuple[str, ...], list[Finding]] = defaultdict(list)
+    step: Drawing, findings: Sequence[OpResult], was_checked: bool
+) -> Iterator[tuple[Box, list[OpResult]]]:
+    sites: dict[tuple[str, ...], list[OpResult]] = defaultdict(list)
     for finding in findings:
         op = finding.op
         sites[op.function, op.op_id, op.op_name, _without_folders(op.location)].append(finding)
@@ -87,7 +87,7 @@ def _boxes_of(
             else:
                 boxes[graph.function, op_kind(box.label), location].append(box)
     # A pass or another form renames the values. Then an op is known by its kind, its location and its turn.
-    located: dict[tuple[str, ...], list[list[Finding]]] = defaultdict(list)
+    located: dict[tuple[str, ...], list[list[OpResult]]] = defaultdict(list)
     for (function, _, name, location), found in sorted(sites.items(), key=lambda site: _turn(site[0][1])):
         located[function, op_kind(name), location].append(found)
     for key, candidates in located.items():
@@ -102,7 +102,7 @@ def _turn(op_id: str) -> int:
     return int(number[0]) if (number := re.search(r"\d+", op_id)) else 0
 
 
-class _Calls:
+class _CallBoxes:
     def __init__(self, step: Drawing) -> None:
         self._by_place: dict[tuple[str, str, int], Box] = {}
         self._callers = step.callers()
@@ -124,7 +124,7 @@ class _Calls:
                 return [self._by_place[key] for key in keys]
         return []
 
-    def leading_to(self, finding: Finding) -> tuple[list[Box], bool]:
+    def leading_to(self, finding: OpResult) -> tuple[list[Box], bool]:
         """The calls that can lead to an op, told apart by their locations; and whether only one path does."""
         locations = set(map(_without_folders, finding.occurrence.calls))
         functions, boxes = [finding.op.function], []

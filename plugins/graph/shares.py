@@ -12,7 +12,7 @@ from stablehlo_translate.schemas import report_pb2
 
 from .colours import TIMED
 from .model import Box, Charge, Drawing, OpStatus
-from .placing import Finding, Placed
+from .placing import OpResult, Placed
 from .totals import shares_of
 
 
@@ -28,7 +28,7 @@ class Shares:
                 self._seconds[place.model] += place.count * result.run_seconds
                 self._flops[place.model] += place.count * result.flops
 
-    def mark(self, step: Drawing, placed: Placed, findings: Sequence[Finding]) -> None:
+    def mark(self, step: Drawing, placed: Placed, findings: Sequence[OpResult]) -> None:
         # The functions in which all of a layer runs.
         holding: dict[int, set[str]] = {}
         for finding in findings:
@@ -54,7 +54,7 @@ class Shares:
                     layers[box] = names.pop()
             _gather(layers)
 
-    def _charge(self, use: Finding, *, is_whole: bool) -> Charge:
+    def _charge(self, use: OpResult, *, is_whole: bool) -> Charge:
         result, place = use.result, use.occurrence
         return Charge(
             id(place),
@@ -65,7 +65,7 @@ class Shares:
             is_whole,
         )
 
-    def _mark(self, box: Box, uses: Sequence[Finding]) -> None:
+    def _mark(self, box: Box, uses: Sequence[OpResult]) -> None:
         """An op in a function has a use for each call, and gets their sum."""
         first, (time, flops) = uses[0], shares_of(box.charges)
         layer = first.occurrence.location + (f" and {len(uses) - 1} more" if uses[1:] else "")

@@ -9,7 +9,7 @@ from stablehlo_translate.schemas import report_pb2
 
 from .colours import CALLEE_FAILED, CULPRIT, FAILS_ELSEWHERE, NOT_RUN, TO_THE_CULPRIT, is_failure
 from .model import Box, OpStatus
-from .placing import Finding, Placed
+from .placing import OpResult, Placed
 
 _MOST_NAMED = 3
 
@@ -22,7 +22,7 @@ def mark_statuses(placed: Placed, last_phase: str) -> None:
             _mark_call(box, placed.calls[box], placed.guessed_calls[box])
 
 
-def _mark_call(box: Box, findings: Sequence[Finding], guessed: Sequence[Finding]) -> None:
+def _mark_call(box: Box, findings: Sequence[OpResult], guessed: Sequence[OpResult]) -> None:
     """Mark a call by the occurrences that it runs, which leads from the entry function to a failure."""
     failed = [own for own in (*findings, *guessed) if own.is_culprit or is_failure(status_at(own))]
     if any(finding.is_culprit for finding in failed):
@@ -41,7 +41,7 @@ def _mark_call(box: Box, findings: Sequence[Finding], guessed: Sequence[Finding]
     } | box.attributes
 
 
-def _mark(box: Box, findings: Sequence[Finding], last_phase: str) -> None:
+def _mark(box: Box, findings: Sequence[OpResult], last_phase: str) -> None:
     """Mark a box with the worst finding that ran. An op in a function has a finding for each call."""
     rated = [(status_at(finding), finding) for finding in findings]
     status, worst = min(
@@ -80,7 +80,7 @@ def _mark(box: Box, findings: Sequence[Finding], last_phase: str) -> None:
     box.attributes = found | box.attributes
 
 
-def _calls_that_fail(rated: Sequence[tuple[str, Finding]]) -> dict[str, str]:
+def _calls_that_fail(rated: Sequence[tuple[str, OpResult]]) -> dict[str, str]:
     """A function is drawn once, so an op that fails in only some of its calls says in which."""
     uses = {id(finding.occurrence): (status, finding) for status, finding in rated}.values()
     failed = [finding.occurrence for status, finding in uses if is_failure(status)]
@@ -109,7 +109,7 @@ def _mark_with_step(box: Box, status: str, step: report_pb2.Step, *, is_culprit:
     )
 
 
-def status_at(finding: Finding) -> str:
+def status_at(finding: OpResult) -> str:
     occurrence, result = finding.occurrence, finding.result
     status = status_of(result)
     if not occurrence.status:

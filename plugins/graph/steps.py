@@ -10,7 +10,7 @@ from stablehlo_translate.matching.changes import Change, ProgramDiff
 from stablehlo_translate.program.dataflow import Dataflow
 from stablehlo_translate.program.scopes.groups import assign_scopes
 
-from .model import Box, Difference, Drawing, Graph, Mark
+from .model import Box, Drawing, Graph, ListedChange, Mark
 
 _SUBJECTS = {"type": "result {name}", "swap": "operands {name} swapped", "order": "its place in the order"}
 
@@ -80,12 +80,12 @@ def _link(earlier: Drawing, step: Drawing, graphs: Sequence[Graph], files: set[s
                 box.id = formers[box].id
             if box not in formers:
                 _mark(box, "added", f"since step {earlier.title}")
-                step.differences.append(Difference("added", "", None, box, earlier))
+                step.differences.append(ListedChange("added", "", None, box, earlier))
             elif changes := found.changed.get(box.twin):
                 text = "; ".join(_told(change, formers[box], box) for change in changes)
                 _mark(box, "changed", f"since step {earlier.title}: {text}")
                 _mark(formers[box], "changed", f"in step {step.title}: {text}")
-                step.differences.append(Difference("changed", text, formers[box], box, earlier))
+                step.differences.append(ListedChange("changed", text, formers[box], box, earlier))
         _borrow_groups(graph, formers)
         compared.append(graph)
     removed = set(found.removed)
@@ -95,7 +95,7 @@ def _link(earlier: Drawing, step: Drawing, graphs: Sequence[Graph], files: set[s
             for box in graph.boxes:
                 if box.twin in removed:
                     _mark(box, "removed", f"in step {step.title}")
-                    step.differences.append(Difference("removed", "", box, None, earlier))
+                    step.differences.append(ListedChange("removed", "", box, None, earlier))
     # Only the entry counts its callees' changes, since a deep chain of calls would make that quadratic.
     for graph in compared:
         reached = {

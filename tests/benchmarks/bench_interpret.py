@@ -1,9 +1,12 @@
 """The default engine beside the reference engine, and beside a bare JAX script."""
 
+import sys
 import tempfile
 from pathlib import Path
 
-from harness import TRANSLATE, bare, corpus, measure, row
+from harness import HERE, TRANSLATE, bare, corpus, measure, row
+
+sys.path.append(str(HERE.parent))
 
 T = "tensor<256x256xf32>"
 MATMUL = f"""
@@ -15,6 +18,8 @@ func.func @main(%a: {T}, %b: {T}) -> {T} {{
 
 
 def main():
+    from support import download
+
     with tempfile.TemporaryDirectory() as name:
         matmul, resnet = Path(name, "matmul.mlir"), corpus() / "models/resnet50.mlir"
         matmul.write_text(MATMUL)
@@ -25,6 +30,21 @@ def main():
         spec, xla, baseline = measure(*on_each, bare("run", resnet, f"{name}/bare.npz"), runs=5)
         row("interpret ResNet-50 on XLA; bare JAX", xla.seconds, baseline.seconds, 1.5)
         row("interpret ResNet-50 on spec; on XLA", spec.seconds, xla.seconds, 1.2)
+        stem, weights = (
+            corpus() / "pretrained/smollm2_torchax",
+            download("HuggingFaceTB/SmolLM2-135M-Instruct"),
+        )
+        run = [
+            *TRANSLATE,
+            "--interpret",
+            f"{stem}.jaxexport",
+            f"--weights={weights}",
+            f"--inputs={stem}.inputs.npz",
+        ]
+        judged, plain = measure(
+            [*run, f"--expected={stem}.outputs.npz"], [*run, f"--outputs={name}/out.npz"], runs=3
+        )
+        row("interpret the bf16 SmolLM2 with --expected; without", judged.seconds, plain.seconds, 2)
 
 
 if __name__ == "__main__":

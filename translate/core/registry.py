@@ -61,7 +61,9 @@ class Registry:
     def translations(self) -> Mapping[str, Translation[Any, Any]]:
         """The registered translations, by name."""
         self._load(self._waiting)
-        return dict(sorted(self._translations.items(), key=lambda pair: self._rank(self._plugin_of[id(pair[1])])))
+        return dict(
+            sorted(self._translations.items(), key=lambda pair: self._rank(self._plugin_of[id(pair[1])]))
+        )
 
     @cached_property
     def dialects(self) -> Mapping[str, Dialect]:

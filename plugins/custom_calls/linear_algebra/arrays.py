@@ -17,7 +17,7 @@ Operand: TypeAlias = "Array | float"
 
 
 @dataclass
-class Place:
+class Cursor:
     """Where new ops go. All the arrays of one call share it, and it moves into a loop's body and back."""
 
     build: Builder
@@ -26,7 +26,7 @@ class Place:
 def _binary(name: str, *, is_swapped: bool = False) -> Callable[["Array", Operand], "Array"]:
     def apply(array: "Array", other: Operand) -> "Array":
         left, right = _alike(array, *([other, array] if is_swapped else [array, other]))
-        build = array.place.build
+        build = array.cursor.build
         return array.like(build.compare(left, name, right) if name.isupper() else build.op(name, left, right))
 
     return apply
@@ -34,7 +34,7 @@ def _binary(name: str, *, is_swapped: bool = False) -> Callable[["Array", Operan
 
 @dataclass(frozen=True, eq=False)
 class Array:
-    place: Place
+    cursor: Cursor
     value: Value
 
     __add__, __radd__, __sub__ = _binary("add"), _binary("add"), _binary("subtract")
@@ -53,11 +53,11 @@ class Array:
         return self.op("abs")
 
     def like(self, value: Value) -> "Array":
-        return Array(self.place, value)
+        return Array(self.cursor, value)
 
     def op(self, name: str, *others: "Array", **attributes: int | Sequence[int]) -> "Array":
         operands = (own.value for own in (self, *others))
-        return self.like(self.place.build.op(name, *operands, type_=None, **attributes))
+        return self.like(self.cursor.build.op(name, *operands, type_=None, **attributes))
 
     @property
     def shape(self) -> list[int]:
@@ -97,24 +97,24 @@ class Array:
         return self.transposed.conjugate
 
     def converted(self, element: ir.Type) -> "Array":
-        return self.like(self.place.build.convert(self.value, element))
+        return self.like(self.cursor.build.convert(self.value, element))
 
     def broadcast(self, shape: Sequence[int]) -> "Array":
         if self.shape == list(shape):
             return self
-        return self.like(self.place.build.broadcast(self.value, shape, range(len(self.shape))))
+        return self.like(self.cursor.build.broadcast(self.value, shape, range(len(self.shape))))
 
     def full(self, number: float, size: Sequence[int] | None = None) -> "Array":
         """A constant of this type and these batches. `size` is its rows and columns."""
         shape = self.shape if size is None else [*self.shape[:-2], *size]
-        return self.like(self.place.build.full(number, with_shape(self.value.type, shape)))
+        return self.like(self.cursor.build.full(number, with_shape(self.value.type, shape)))
 
     def index(self, axis: int) -> "Array":
         """The number of each row, as a column; or of each column, as a row."""
         shape = [*self.shape[:-2], 1, 1]
         shape[axis] = self.shape[axis]
         type_ = ir.RankedTensorType.get(shape, ir.IntegerType.get_signless(32))
-        return self.like(self.place.build.op("iota", type_=type_, iota_dimension=axis % len(shape)))
+        return self.like(self.cursor.build.op("iota", type_=type_, iota_dimension=axis % len(shape)))
 
     @property
     def on_diagonal(self) -> "Array":
@@ -130,14 +130,14 @@ class Array:
 
     def reduce(self, name: str, *axes: int, start: float = 0) -> "Array":
         """Keeps the axes, with a size of 1."""
-        shape, build = self.shape, self.place.build
+        shape, build = self.shape, self.cursor.build
         for axis in axes:
             shape[axis] = 1
         reduced = build.reduce(name, self.value, [axis % len(shape) for axis in axes], start)
         return self.like(build.reshape(reduced, shape))
 
     def part(self, axis: int, start: int, limit: int) -> "Array":
-        return self.like(self.place.build.slice(self.value, axis, start, limit))
+        return self.like(self.cursor.build.slice(self.value, axis, start, limit))
 
     def take(self, axis: int, position: "Array") -> "Array":
         """One row or column. `position` is a scalar."""
@@ -166,7 +166,7 @@ def _alike(model: Array, *operands: Operand) -> list[Value]:
     return [
         own.converted(element).broadcast(shape).value
         if isinstance(own, Array)
-        else model.place.build.full(own, ir.RankedTensorType.get(shape, element))
+        else model.cursor.build.full(own, ir.RankedTensorType.get(shape, element))
         for own in operands
     ]
 
@@ -174,7 +174,7 @@ def _alike(model: Array, *operands: Operand) -> list[Value]:
 def where(condition: Array, yes: Operand, no: Operand) -> Array:
     chosen = _alike(condition, yes, no)
     spread = condition.broadcast(ir.ShapedType(chosen[0].type).shape)
-    return condition.like(condition.place.build.op("select", spread.value, *chosen))
+    return condition.like(condition.cursor.build.op("select", spread.value, *chosen))
 
 
 def unless_zero(divisor: Array) -> Array:
@@ -192,22 +192,22 @@ def loop(
     """Call `step(j, *carried)` for j below `count`; with `while_first`, only while `carried[0]` is true."""
     if count <= 0:
         return list(carried)
-    place, counter = carried[0].place, ir.RankedTensorType.get([], ir.IntegerType.get_signless(32))
-    outer, start = place.build, [place.build.full(0, counter), *(own.value for own in carried)]
+    cursor, counter = carried[0].cursor, ir.RankedTensorType.get([], ir.IntegerType.get_signless(32))
+    outer, start = cursor.build, [cursor.build.full(0, counter), *(own.value for own in carried)]
 
     def goes_on(inner: Builder, *values: Value) -> list[Value]:
         is_early = inner.compare(values[0], "LT", inner.full(count, counter))
         return [inner.op("and", is_early, values[1]) if while_first else is_early]
 
     def body(inner: Builder, *values: Value) -> list[Value]:
-        place.build = inner
-        j, *state = (Array(place, value) for value in values)
+        cursor.build = inner
+        j, *state = (Array(cursor, value) for value in values)
         return [own.value for own in (j + 1, *step(j, *state))]
 
     types = [value.type for value in start]
     results = outer.with_regions("while", start, types, [(types, goes_on), (types, body)])
-    place.build = outer
-    return [Array(place, value) for value in results[1:]]
+    cursor.build = outer
+    return [Array(cursor, value) for value in results[1:]]
 
 
 def sorted_columns(keys: Array, direction: str, matrix: Array) -> Array:
@@ -218,7 +218,7 @@ def sorted_columns(keys: Array, direction: str, matrix: Array) -> Array:
         return real.op("complex", imaginary)
     operands = [keys.broadcast(matrix.shape).value, matrix.value]
     scalars = [with_shape(value.type, []) for value in operands for _ in "ab"]
-    _, ordered = matrix.place.build.with_regions(
+    _, ordered = matrix.cursor.build.with_regions(
         "sort",
         operands,
         [value.type for value in operands],

@@ -12,7 +12,7 @@ from stablehlo_translate.ir.ops.factorizations import Factorization, factorizati
 
 from ..gpu import with_workspace, working_type
 from . import elimination, householder, jacobi
-from .arrays import COLUMNS, ROWS, Array, Place, where
+from .arrays import COLUMNS, ROWS, Array, Cursor, where
 
 _Sizes = Mapping[str, list[int]]
 """The shape of each result, by its role."""
@@ -24,7 +24,7 @@ def factorization(call: ir.Operation) -> list[Value] | None:
         return None
     build, types = Builder(call), result_tensors(call)
     sizes = {role: type_.shape for role, type_ in zip(asked.roles, types, strict=True)}
-    results = _BY_KIND[asked.kind](_array(Place(build), call.operands[0]), asked, sizes)
+    results = _BY_KIND[asked.kind](_array(Cursor(build), call.operands[0]), asked, sizes)
     if any(
         math.prod(results[role].shape) != math.prod(sizes[role]) for role in sizes.keys() & results.keys()
     ):
@@ -38,15 +38,15 @@ def factorization(call: ir.Operation) -> list[Value] | None:
 def product_of_reflections(call: ir.Operation) -> list[Value] | None:
     if not _has_static_operands(call, 2, 1):
         return None
-    place = Place(Builder(call))
-    stored, taus = _array(place, call.operands[0]), _as_row(_array(place, call.operands[1]))
+    cursor = Cursor(Builder(call))
+    stored, taus = _array(cursor, call.operands[0]), _as_row(_array(cursor, call.operands[1]))
     return [_as_result(householder.product(stored, taus, stored.shape[COLUMNS]), result_tensors(call)[0])]
 
 
 def pivots_to_permutation(call: ir.Operation) -> list[Value] | None:
     if not _has_static_operands(call, 1):
         return None
-    pivots, type_ = _as_row(_array(Place(Builder(call)), call.operands[0])), result_tensors(call)[0]
+    pivots, type_ = _as_row(_array(Cursor(Builder(call)), call.operands[0])), result_tensors(call)[0]
     return [_as_result(elimination.permutation(pivots, type_.shape[-1]), type_)]
 
 
@@ -54,11 +54,11 @@ def triangular_solve(call: ir.Operation) -> list[Value] | None:
     """Lower LAPACK's trsm, whose settings are letters, or cuBLAS's. An older trsm also takes a factor."""
     if not (_has_static_operands(call, 2, 2) or _has_static_operands(call, 2, 2, 0)):
         return None
-    settings, place = call_settings(call), Place(Builder(call))
-    matrix, right, *factor = (Array(place, operand) for operand in call.operands)
+    settings, cursor = call_settings(call), Cursor(Builder(call))
+    matrix, right, *factor = (Array(cursor, operand) for operand in call.operands)
     transposes = {ord("T"): "TRANSPOSE", ord("C"): "ADJOINT"}
     transpose = settings.get("transposea") or transposes.get(settings.get("transx", 0), "NO_TRANSPOSE")
-    solution = place.build.op(
+    solution = cursor.build.op(
         "triangular_solve",
         matrix.value,
         (right * factor[0] if factor else right).value,
@@ -131,13 +131,13 @@ def _has_static_operands(call: ir.Operation, *least_ranks: int) -> bool:
     )
 
 
-def _array(place: Place, value: Value) -> Array:
-    return Array(place, value).converted(working_type(ir.ShapedType(value.type)).element_type)
+def _array(cursor: Cursor, value: Value) -> Array:
+    return Array(cursor, value).converted(working_type(ir.ShapedType(value.type)).element_type)
 
 
 def _as_row(vector: Array) -> Array:
-    return vector.like(vector.place.build.reshape(vector.value, [*vector.shape[:-1], 1, vector.shape[-1]]))
+    return vector.like(vector.cursor.build.reshape(vector.value, [*vector.shape[:-1], 1, vector.shape[-1]]))
 
 
 def _as_result(array: Array, type_: ir.ShapedType) -> Value:
-    return array.place.build.reshape(array.converted(type_.element_type).value, type_.shape)
+    return array.cursor.build.reshape(array.converted(type_.element_type).value, type_.shape)

@@ -64,7 +64,7 @@ def svd(given: Array, u_columns: int, v_columns: int) -> tuple[Array, Array, Arr
 
 def _rotated_until_done(given: Array, measure: _Measure, *, is_two_sided: bool = False) -> list[Array]:
     """The matrix after the first sweep that had nothing to mend, and the product of the rotations."""
-    size, build = given.shape[COLUMNS], given.place.build
+    size, build = given.shape[COLUMNS], given.cursor.build
     flag = ir.RankedTensorType.get([], ir.IntegerType.get_signless(1))
 
     def one_round(_: Array, is_busy: Array, matrix: Array, vectors: Array) -> list[Array]:
@@ -77,7 +77,7 @@ def _rotated_until_done(given: Array, measure: _Measure, *, is_two_sided: bool =
         if is_two_sided:
             matrix = _rotated(matrix, ROWS, cosine.transposed, (cosine * tangent).adjoint)
         is_beyond = (abs(between) > limit).value
-        is_any = given.place.build.reduce("or", is_beyond, range(len(matrix.shape)))
+        is_any = given.cursor.build.reduce("or", is_beyond, range(len(matrix.shape)))
         return [is_busy | matrix.like(is_any), matrix, vectors]
 
     def sweep(_: Array, is_busy: Array, *state: Array) -> list[Array]:

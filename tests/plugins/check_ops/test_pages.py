@@ -45,7 +45,7 @@ def test_new_failures_come_first_and_the_baseline_links_to_them(show, tmp_path):
     ],
 )
 def test_the_chart_has_a_gap_where_a_layer_has_no_figure(show, backend, words):
-    page = show(check_model, layers("abs", "tanh", "sine", "negate", "cosine"), backend=backend)
+    page = show(check_model, layers("abs", "tanh", "sine", "negate", "floor"), backend=backend)
     lines = page.locator("g.isolated polyline").all()
     assert [len(line.get_attribute("points").split()) for line in lines] == [2, 2]
     assert page.locator("path.gap.isolated").text_content() == f"h/2, isolated: {words}"

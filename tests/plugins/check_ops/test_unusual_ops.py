@@ -71,7 +71,9 @@ def test_both_checks_pass(name, check):
 
 
 @pytest.mark.each_jaxlib
-@pytest.mark.skipif("pin" not in inspect.signature(jax.new_ref).parameters, reason="this JAX cannot pin a ref")
+@pytest.mark.skipif(
+    "pin" not in inspect.signature(jax.new_ref).parameters, reason="this JAX cannot pin a ref"
+)
 def test_a_pinned_ref_of_jax():
     def add_one(x):
         ref = jax.new_ref(x, pin=True)

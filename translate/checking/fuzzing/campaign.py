@@ -21,7 +21,7 @@ from ..backend import BackendUnderTest
 from .causes import REFUSALS, Cause, Causes
 from .generator import Generator
 from .mutation import mutated
-from .programs import Features, RandomProgram, Step
+from .programs import Features, RandomOp, RandomProgram
 from .rules import RuleFinder
 from .screening import Screen, Tried
 
@@ -93,7 +93,7 @@ class Campaign:
             return None
         batch_size = len(steps) if failure[1].status == "MISMATCH" else 1
         for step, (_, verdict) in zip(
-            steps, self._screen.verdicts(map(Step.alone, steps), batch_size), strict=False
+            steps, self._screen.verdicts(map(RandomOp.alone, steps), batch_size), strict=False
         ):
             if verdict.failed:
                 rule, plainest = RuleFinder(self._forms, self._verdict_of).rule_for(step, verdict.status)
@@ -109,5 +109,5 @@ class Campaign:
                 return None
         return self._causes.add(program, self._deadline)
 
-    def _verdict_of(self, step: Step) -> Verdict:
+    def _verdict_of(self, step: RandomOp) -> Verdict:
         return next((verdict for _, verdict in self._screen.verdicts([step.alone()], 1)), Verdict("NOT_RUN"))

@@ -36,7 +36,7 @@ from ...tensors.dtypes import identity_of
 from ..inputs.constraints import FREE, InputConstraint, constraints_of
 from ..truth.subjects import Subject
 from .features import features_of
-from .programs import Features, RandomProgram, Step, Tensor
+from .programs import Features, RandomOp, RandomProgram, RandomTensor
 from .steps import evaluate
 from .values import inviting_number, random_array
 
@@ -54,13 +54,13 @@ class Generator:
     def __init__(self, random: Random, forms: Sequence[Form], avoided: Collection[Features]) -> None:
         self.random, self.forms, self._avoided = random, forms, avoided
         self._may_be_special = random.random() < _SHARE_OF_EDGE_CASES
-        self._known: list[Tensor] = []
+        self._known: list[RandomTensor] = []
 
     def program(self, wanted: Sequence[Form] = ()) -> RandomProgram | None:
         """It has an op of `wanted`, if that lists any. None if no step turned out fit."""
         length = self.random.choice(_LENGTHS)
         place = self.random.randrange(min(length, 3)) if wanted else -1
-        chain: list[Tensor] = []
+        chain: list[RandomTensor] = []
         for number in range(length):
             step = self.next_step(chain, wanted if number == place else self.forms)
             if step is None and number == place:
@@ -70,13 +70,13 @@ class Generator:
             chain += step.results if step else ()
         return self.returning(chain)
 
-    def returning(self, values: Sequence[Tensor]) -> RandomProgram | None:
+    def returning(self, values: Sequence[RandomTensor]) -> RandomProgram | None:
         """It gives what no step uses, and a few values that one does, which changes how they are fused."""
         used = {operand for step in RandomProgram(values).steps for operand in step.operands}
         returned = [own for own in values if own.step and (own not in used or self.random.random() < 0.08)]
         return RandomProgram(returned) if returned else None
 
-    def next_step(self, chain: Sequence[Tensor], forms: Sequence[Form]) -> Step | None:
+    def next_step(self, chain: Sequence[RandomTensor], forms: Sequence[Form]) -> RandomOp | None:
         """A step of one of `forms`, mostly on the last value of `chain`."""
         random = self.random
         # All that follows an empty tensor is empty too.
@@ -98,7 +98,7 @@ class Generator:
                 return step
         return None
 
-    def step_of(self, case: SuiteCase, x: Tensor | None = None, depth: int = 0) -> Step | None:
+    def step_of(self, case: SuiteCase, x: RandomTensor | None = None, depth: int = 0) -> RandomOp | None:
         """A case as a step, with `x` as one of its operands. None if it is not fit."""
         if not (drawn := random_modules(self.random, case, self.forms)):
             return None
@@ -114,18 +114,18 @@ class Generator:
         self,
         op: str,
         module: ir.Module,
-        given: dict[int, Tensor],
+        given: dict[int, RandomTensor],
         drawn: Sequence[Drawn] = (),
         depth: int = 0,
-    ) -> Step | None:
+    ) -> RandomOp | None:
         """A module of one op as a step. The operands that are not `given` are drawn."""
         shapes = [ir.ShapedType(type_).shape for type_ in (*argument_types(module), *result_types(module))]
         if any(math.prod(shape) > MOST_ELEMENTS or len(shape) > _HIGHEST_RANK for shape in shapes):
             return None
-        operands: list[Tensor] = []
+        operands: list[RandomTensor] = []
         case = drawn[0].case if drawn else None
         inside = [(own.case, features_of(own.case.form.op, own.module, own.case)) for own in drawn[1:]]
-        if (step := Step(module, operands, features_of(op, module, case), case, inside)).matches(
+        if (step := RandomOp(module, operands, features_of(op, module, case), case, inside)).matches(
             self._avoided
         ):
             return None
@@ -140,9 +140,9 @@ class Generator:
         self._known += [*operands, *step.results]
         return step
 
-    def argument(self, type_: ir.Type, constraint: InputConstraint = FREE) -> Tensor:
+    def argument(self, type_: ir.Type, constraint: InputConstraint = FREE) -> RandomTensor:
         shape, dtype = tuple(ir.ShapedType(type_).shape), dtype_of(type_)
-        return Tensor(
+        return RandomTensor(
             type_, random_array(self.random, shape, dtype, constraint, may_be_special=self._may_be_special)
         )
 
@@ -151,13 +151,13 @@ class Generator:
         type_: ir.Type,
         constraint: InputConstraint,
         user: ir.Operation | None,
-        nearby: Sequence[Tensor],
+        nearby: Sequence[RandomTensor],
         depth: int,
-    ) -> Tensor:
+    ) -> RandomTensor:
         random, size = self.random, math.prod(ir.ShapedType(type_).shape)
         if constraint.role == "initial" and user:
             identity = identity_of(Subject(user, [], []).combiner, dtype_of(type_))
-            return Tensor(type_, identity, is_constant=random.random() < 0.8)
+            return RandomTensor(type_, identity, is_constant=random.random() < 0.8)
         if constraint.repair or constraint.indices:
             drawn = self.argument(type_, constraint)
             drawn.is_constant = size <= _LARGEST_DENSE_CONSTANT and random.random() < 0.4
@@ -170,13 +170,15 @@ class Generator:
         made = self._computed(type_) if depth < 1 and random.random() < 0.25 else None
         return made or self.argument(type_, constraint)
 
-    def _constant(self, type_: ir.Type, constraint: InputConstraint, size: int) -> Tensor:
+    def _constant(self, type_: ir.Type, constraint: InputConstraint, size: int) -> RandomTensor:
         if size <= _LARGEST_DENSE_CONSTANT and self.random.random() < 0.2:
-            return Tensor(type_, self.argument(type_, constraint).array, is_constant=True)
+            return RandomTensor(type_, self.argument(type_, constraint).array, is_constant=True)
         number = inviting_number(self.random, dtype_of(type_), may_be_special=self._may_be_special)
-        return Tensor(type_, np.full(ir.ShapedType(type_).shape, number, number.dtype), is_constant=True)
+        return RandomTensor(
+            type_, np.full(ir.ShapedType(type_).shape, number, number.dtype), is_constant=True
+        )
 
-    def _computed(self, type_: ir.Type) -> Tensor | None:
+    def _computed(self, type_: ir.Type) -> RandomTensor | None:
         """A value of this type that comes from another op, so that ops feed each operand of the next."""
         random, element, shape = self.random, element_type_name(type_), tuple(ir.ShapedType(type_).shape)
         if random.random() < 0.35:

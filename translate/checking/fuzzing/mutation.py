@@ -30,7 +30,7 @@ from ...program.pieces import cut
 from ...program.selection import selects
 from ..models.resizing import free_axes, resize, size_of
 from .generator import Generator
-from .programs import RandomProgram, Step, Tensor
+from .programs import RandomOp, RandomProgram, RandomTensor
 
 _MOST_OPS, _MOST_PIECES = 5, 2000
 _LARGEST_OPERAND = 2**14
@@ -77,10 +77,10 @@ def mutated(generator: Generator, text: str) -> RandomProgram | None:
     random = generator.random
     module = _resized(random, ir.Module.parse(text))
     *ops, terminator = ops_in(body_of(entry_function(module)))
-    cutter, tensors = Cutter(module), dict[Value, Tensor]()
+    cutter, tensors = Cutter(module), dict[Value, RandomTensor]()
     for op in ops:
         if op.name in CONSTANTS:
-            tensors[op.result] = Tensor(
+            tensors[op.result] = RandomTensor(
                 op.result.type, to_numpy(op.attributes["value"]).copy(), is_constant=True
             )
             continue
@@ -98,8 +98,8 @@ def mutated(generator: Generator, text: str) -> RandomProgram | None:
 
 
 def _changed(
-    generator: Generator, op: ir.Operation, alone: ir.Module, given: dict[int, Tensor]
-) -> Step | None:
+    generator: Generator, op: ir.Operation, alone: ir.Module, given: dict[int, RandomTensor]
+) -> RandomOp | None:
     """The op with one operand drawn anew or put through another op; or another op in its place."""
     random, name = generator.random, op.name.partition(".")[2]
     if not given:
@@ -113,7 +113,7 @@ def _changed(
     return generator.step(name, alone, given | {index: other.results[0]})
 
 
-def _giving(generator: Generator, x: Tensor, types: Sequence[ir.Type]) -> Step | None:
+def _giving(generator: Generator, x: RandomTensor, types: Sequence[ir.Type]) -> RandomOp | None:
     element = element_type_name(x.type)
     forms = [form for form in generator.forms if element in form.types]
     for _ in range(8 if forms else 0):

@@ -24,29 +24,29 @@ Features: TypeAlias = frozenset[str]
 
 
 @dataclass(eq=False)
-class Tensor:
+class RandomTensor:
     """A value of a program: an argument, a constant, or a result of a step."""
 
     type: ir.Type
     array: NDArray[Any]
     is_constant: bool = False
-    step: "Step | None" = None
+    step: "RandomOp | None" = None
     is_rounded: bool = False
     """Whether a backend that is right may have slightly other values."""
 
 
 @dataclass(eq=False)
-class Step:
+class RandomOp:
     """One op with its regions, as a module that takes its operands."""
 
     module: ir.Module
-    operands: Sequence[Tensor]
+    operands: Sequence[RandomTensor]
     features: Features
     case: SuiteCase | None = None
     """None for an op of a model."""
     inside: Sequence[tuple[SuiteCase, Features]] = ()
     """The ops in its loop or its branches."""
-    results: list[Tensor] = field(default_factory=list)
+    results: list[RandomTensor] = field(default_factory=list)
 
     def matches(self, rules: Collection[Features]) -> bool:
         """Whether it, or an op inside it, has all the features of some rule."""
@@ -55,22 +55,25 @@ class Step:
 
     def alone(self) -> "RandomProgram":
         """A program of only this step, whose arguments are the true values of its operands."""
-        step = Step(
-            self.module, [Tensor(own.type, own.array) for own in self.operands], self.features, self.case
+        step = RandomOp(
+            self.module,
+            [RandomTensor(own.type, own.array) for own in self.operands],
+            self.features,
+            self.case,
         )
-        step.results = [Tensor(own.type, own.array, step=step) for own in self.results]
+        step.results = [RandomTensor(own.type, own.array, step=step) for own in self.results]
         return RandomProgram(step.results)
 
 
 class RandomProgram(NamedTuple):
-    returned: Sequence[Tensor]
+    returned: Sequence[RandomTensor]
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[RandomOp]:
         """Those that the results follow from, each after the ones that it needs."""
-        found: dict[Step, None] = {}
+        found: dict[RandomOp, None] = {}
 
-        def visit(tensors: Sequence[Tensor]) -> None:
+        def visit(tensors: Sequence[RandomTensor]) -> None:
             for step in (tensor.step for tensor in tensors):
                 if step and step not in found:
                     visit(step.operands)
@@ -83,7 +86,7 @@ class RandomProgram(NamedTuple):
         """Its module, and the values of its arguments."""
         module, arrays = ir.Module.create(), []
         body = body_of(main := new_function(module, "main", []))
-        values: dict[Tensor, Value] = {}
+        values: dict[RandomTensor, Value] = {}
         for step in self.steps:
             for tensor in (tensor for tensor in dict.fromkeys(step.operands) if tensor not in values):
                 if tensor.is_constant:

@@ -9,7 +9,7 @@ from ...generating.forms import Form
 from ...generating.suite import SuiteCase
 from .features import word_for
 from .generator import Generator
-from .programs import Features, Step
+from .programs import Features, RandomOp
 
 _DRAWS = 4
 """How many sets of operands are drawn for a variant, until one is fit."""
@@ -18,10 +18,10 @@ _DRAWS = 4
 class RuleFinder:
     """`verdict_of` tries a step alone."""
 
-    def __init__(self, forms: list[Form], verdict_of: Callable[[Step], Verdict]) -> None:
+    def __init__(self, forms: list[Form], verdict_of: Callable[[RandomOp], Verdict]) -> None:
         self._forms, self._verdict_of = forms, verdict_of
 
-    def rule_for(self, step: Step, status: str) -> tuple[Features, Step]:
+    def rule_for(self, step: RandomOp, status: str) -> tuple[Features, RandomOp]:
         """The features that the failure seems to need, and the plainest step that was seen to have it."""
         self._status, self._plainest = status, step
         if any(self._fails(inner) for inner, _ in step.inside):

@@ -15,7 +15,7 @@ from ...tensors.dtypes import Arrays, float_limits
 from ..truth.accuracy import epsilon
 from ..truth.liberties import Spoiling, UnfitInputsError, watched
 from ..truth.subjects import Subject
-from .programs import Step, Tensor
+from .programs import RandomOp, RandomTensor
 
 _LARGEST, _SMALLEST = 1e6, 1e-12
 """Between these sizes, no regrouping of a few ops leaves the range of f32."""
@@ -28,7 +28,7 @@ _JUMPING_IF_COMPLEX = ("cbrt", "log", "log_plus_one", "power", "rsqrt", "sqrt", 
 """They have a branch cut, or choose by the real part alone."""
 
 
-def evaluate(step: Step, *, may_be_special: bool) -> bool:
+def evaluate(step: RandomOp, *, may_be_special: bool) -> bool:
     """Give a step its results. Returns whether it is fit; with `may_be_special`, NaNs and infinities are."""
     evaluator, watch = Evaluator(step.module), _Watch()
     arrays, is_given_rounded = (
@@ -46,7 +46,7 @@ def evaluate(step: Step, *, may_be_special: bool) -> bool:
     if watch.jumps and (is_given_rounded or (is_rounded and watch.computes > 1)):
         return False
     step.results = [
-        Tensor(
+        RandomTensor(
             type_, np.asarray(array, order="C"), step=step, is_rounded=is_rounded and is_inexact(array.dtype)
         )
         for type_, array in zip(result_types(step.module), results, strict=True)

@@ -66,7 +66,9 @@ def _with_whole_manual_regions(graph: ProgramGraph, layers: Sequence[Layer]) -> 
         for node in layer.nodes:
             pending.discard(node)
             target = target_of(node.operation)
-            is_local = target == TO_SHARD or (local and target != TO_FULL and not local.isdisjoint(node.takes))
+            is_local = target == TO_SHARD or (
+                local and target != TO_FULL and not local.isdisjoint(node.takes)
+            )
             # The call before a region says how its tensor is cut.
             if is_local or target == "Sharding":
                 local.update(node.results if is_local else ())

@@ -62,7 +62,7 @@ def _is_cholesky(factors: _Factors) -> bool:
     ):
         # It is not positive definite, and only that must be said.
         return "info" not in found or bool(found["info"])
-    if "factor" not in found or found.get("info", 0):
+    if "factor" not in found or np.any(found.get("info", 0)):
         return False
     lower = np.tril(found["factor"] if factors.asked.is_lower else _adjoint(found["factor"]))
     return bool((lower.diagonal().real > 0).all()) and factors.is_near(

@@ -6,8 +6,8 @@ Such a region is no op. It is all that lies between the calls that cut tensors a
 from collections.abc import Sequence
 from typing import Any
 
-import jaxlib._hlo
 import numpy as np
+from jaxlib import xla_client
 from jaxlib.mlir import ir
 
 from ...core.op_classes import PER_DEVICE, TO_FULL, TO_SHARD
@@ -102,7 +102,7 @@ class _Gspmd(Devices):
             return counts.tolist(), [(0,) * len(counts)] * self._count
         if not text.startswith("{devices="):
             raise error_at(op, "cannot drop the shardings: nothing says how this tensor is cut")
-        sharding: Any = jaxlib._hlo.HloSharding.from_string(text)
+        sharding: Any = xla_client.HloSharding.from_string(text)
         tiles, devices = np.array(sharding.tile_assignment_dimensions()), sharding.tile_assignment_devices()
         if sorted(devices) != list(range(self._count)) or (tiles[: len(counts)] % counts).any():
             raise error_at(

@@ -12,7 +12,7 @@ from ...core.diagnostics import UsageError
 from ...core.units import quantity
 from ..errors import error_line
 from ..results import all_steps, has_failed, kind_of, layout_of, status_of
-from .failures import Cases, Entry
+from .failures import CasePairs, Entry
 from .moves import Move, moved_error, moved_step_error, moved_time
 from .places import pair_steps
 
@@ -154,7 +154,7 @@ class _Comparer:
         return self._move(old, new) if old.status == new.status else _Found(Change.OTHER, step)
 
     def _change_of_failure(self, old: EntryT, new: EntryT, step: str) -> _Found | None:
-        cases = Cases(old, new)
+        cases = CasePairs(old, new)
         if old.status != new.status and cases.other_way():
             return _Found(Change.NEW_FAILURE, _with_message(f"fails in another way: {step}", new))
         if where := cases.newly_failing():
@@ -190,7 +190,7 @@ class _Comparer:
         reached = self._new.last_phase or "compare"
         if old.phase in _PHASES and reached in _PHASES[: _PHASES.index(old.phase)]:
             return f"it failed in the {old.phase} phase, which this run left out"
-        missed = Cases(old, new).not_tried_again()
+        missed = CasePairs(old, new).not_tried_again()
         return missed and f"it was not run {missed}, where it failed"
 
     def _state(self, entry: Entry) -> str:

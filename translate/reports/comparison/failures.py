@@ -20,7 +20,7 @@ class _Case(NamedTuple):
     failure: report_pb2.Run | None
 
 
-class Cases:
+class CasePairs:
     """What an op or a step was run on in two reports, under the same keys."""
 
     def __init__(self, old: Entry, new: Entry) -> None:
