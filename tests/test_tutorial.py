@@ -2,10 +2,12 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+from stablehlo_translate import check_model
 from support import ROOT
 
 
@@ -29,3 +31,16 @@ def test_the_tutorial_works_as_it_is_written(tmp_path):
         assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
         printed = done.stdout
     assert (tmp_path / "model.mlirbc").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.each_jaxlib
+def test_the_readmes_bug_is_found_on_the_jaxlib_that_has_it():
+    report = check_model(ROOT / "docs/examples/pooling.mlir", backend="xla").report
+    found = (report.culprit, [op.op_name for op in report.culprit_ops], list(report.culprit_passes))
+    if version("jaxlib") == "0.10.2":
+        assert found == ("pool", ["stablehlo.pad", "stablehlo.reduce_window"], ["algsimp"])
+    elif tuple(map(int, version("jaxlib").split(".")[:3])) >= (0, 12, 2):
+        assert found == ("", [], [])
+    else:
+        pytest.skip("we do not know which release between those two mended it")
