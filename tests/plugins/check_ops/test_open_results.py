@@ -50,3 +50,10 @@ def test_a_type_without_nan_may_give_anything_for_one(found, status):
     text = main(f"%r = stablehlo.sqrt %x : {pair}", f"%x: {pair}", pair)
     x, found = (np.array(values, ml_dtypes.float4_e2m1fn) for values in ([-1, 4], found))
     assert verdict(text, [x], [found]).status == status
+
+
+def test_a_type_without_a_sign_has_no_negative_to_be_held_to():
+    pair, x = "tensor<2xf8E8M0FNU>", np.array([1, 4], ml_dtypes.float8_e8m0fnu)
+    assert (
+        verdict(main(f"%r = stablehlo.negate %x : {pair}", f"%x: {pair}", pair), [x], [x]).status == "SKIPPED"
+    )

@@ -189,8 +189,10 @@ PAIR = [with_callee("maximum"), with_callee("minimum")]
 
 
 def until_panels(page, *words):
-    for panel, word in zip(page.locator("info-panel").all(), words, strict=True):
-        panel.get_by_text(word).first.wait_for()
+    for index, word in enumerate(words):
+        until(
+            page, f"document.querySelectorAll('info-panel')[{index}].innerText.includes({json.dumps(word)})"
+        )
 
 
 @pytest.mark.slow

@@ -177,3 +177,10 @@ def test_asynchronous_ops_become_calls():
       s = ((f32[2,3]), f32[2,3]) negate-start(cd)
       ROOT d = f32[2,3] negate-done(s) }"""
     assert_close(run_on_xla(load(legalized(text)), MATRIX), [-MATRIX])
+
+
+def test_a_bitcast_of_a_scalar_stays_on_scalars():
+    """A comparator with any other shape in it would be run once for each pair."""
+    hlo = "HloModule m\nENTRY e {\n  x = f32[] parameter(0)\n  ROOT b = s32[] bitcast(x)\n}\n"
+    text = translate(hlo, "legalize").text
+    assert ("reshape" in text, run_on_xla(text, np.float32(1))[0]) == (False, np.float32(1).view(np.int32))

@@ -59,6 +59,9 @@ def open_mask(op: Op, operands: Arrays, value: NDArray[Any], *, wraps: bool) -> 
     if subject.kind in ("sum", "product"):
         return _may_leave_its_range(op, operands)
     is_open = _by_element(subject, operands, value, wraps)
+    if subject.name in ("negate", "imag") and value.dtype.name == "float8_e8m0fnu":
+        # That type has no sign and no zero.
+        return np.array(True)
     if subject.kind in ("arithmetic", "function") and kind_of(value.dtype) == "float" and value.itemsize == 1:
         lacks_nan, definition = (
             not np.isnan(np.array(np.nan).astype(value.dtype)),

@@ -85,6 +85,9 @@ def lower_bitcast(op: ir.Operation) -> None:
         value = _apply(op, operand, [_Step("reshape", source.shape, target.shape)])
     elif element_types[0] == element_types[1]:
         value = _apply(op, operand, storing + loading)
+    elif not source.shape and not target.shape:
+        # Comparators have these, and must stay on scalars.
+        value = create("stablehlo.bitcast_convert", [operand], [result.type], at=op).result
     else:
         flat = _reinterpret(op, _apply(op, operand, storing), element_types[1], old_bits, new_bits)
         value = _apply(op, flat, loading)
