@@ -44,7 +44,7 @@ def telling_rank(run: report_pb2.Run) -> tuple[bool, int, float]:
         kind = 0
     elif run.HasField("max_abs_error"):
         # Only a zero's sign can differ with no error at all.
-        kind = 1 if run.max_rel_error >= _FAR_OFF else 3 if run.max_abs_error else 4
+        kind = 1 if min(run.max_rel_error, run.max_abs_error) >= _FAR_OFF else 3 if run.max_abs_error else 4
     else:
         kind = 2
     return (True, kind, -run.max_rel_error) if run.edge_case else (False, 0, 0)

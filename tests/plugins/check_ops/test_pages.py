@@ -95,7 +95,8 @@ def test_a_convert_is_filed_under_its_input_and_only_passes_are_weak(show):
 
 def test_each_failing_edge_case_has_figures_and_data_with_the_most_telling_first(show, tmp_path):
     def spoil(text, given, result):
-        return np.where(np.isfinite(given[0]) & (abs(given[0]) > 1e4), 2, result + 0.0)
+        tiny = (abs(given[0]) < 1e-20) & (given[0] != 0)
+        return np.where(np.isfinite(given[0]) & (abs(given[0]) > 1e4), 2, result + 6e-8 * tiny)
 
     page = show(check_ops, layers("sine"), backend=backend_that(spoil), edge_cases=True)
     (result,) = show.checked.failures

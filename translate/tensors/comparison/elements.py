@@ -236,6 +236,7 @@ def _compare(
         )
     if specials:
         measured, kind = Comparison(judged=judged), "NaN or infinity differs"
+        kind += ", and other values too" if specials + zeros < mistakes.count else ""
     else:
         kind = "the sign of zero differs" if zeros == mistakes.count else "values differ"
     problem = f"{kind}: {mistakes.described()}"
