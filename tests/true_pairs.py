@@ -1,6 +1,6 @@
 """Measures the pairs of `--graph A B` against the truth, which a label in each op's location carries.
 
-Usage: true_pairs.py MODEL..., for the table of docs/graph.md.
+Usage: true_pairs.py MODEL..., for the table of docs/diff.md.
 """
 
 import json

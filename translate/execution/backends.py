@@ -149,7 +149,8 @@ def find_backend(registry: Registry, wanted: str, settings: BackendSettings | No
     """The backend that `NAME[:VARIANT]` names; `UsageError` if there is none."""
     name, _, variant = wanted.partition(":")
     if name not in registry.backends:
-        raise UsageError(f"unknown backend '{name}'; there are {', '.join(registry.backends)}")
+        hint = "connect your own with --backend-command, with --backend=pjrt:PATH, or with a plugin"
+        raise UsageError(f"unknown backend '{name}'; there are {', '.join(registry.backends)}", hint=hint)
     backend, settings = registry.backends[name], settings or BackendSettings()
     if settings.backend_python is not None:
         if backend.in_python is None:

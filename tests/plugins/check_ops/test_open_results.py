@@ -57,3 +57,10 @@ def test_a_type_without_a_sign_has_no_negative_to_be_held_to():
     assert (
         verdict(main(f"%r = stablehlo.negate %x : {pair}", f"%x: {pair}", pair), [x], [x]).status == "SKIPPED"
     )
+
+
+@pytest.mark.parametrize(("found", "status"), [([255, 2], "PASSED"), ([0, 3], "MISMATCH")])
+def test_a_complex_number_beyond_an_integer_type_may_become_anything(found, status):
+    pair, bytes_ = "tensor<2xcomplex<f32>>", "tensor<2xui8>"
+    text = main(f"%r = stablehlo.convert %x : ({pair}) -> {bytes_}", f"%x: {pair}", bytes_)
+    assert verdict(text, [np.complex64([-1.5 + 1j, 2.5])], [np.uint8(found)]).status == status

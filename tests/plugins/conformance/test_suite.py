@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from jaxlib.mlir.dialects import stablehlo
 
+from faults import backend_that
 from stablehlo_translate import OpFilters, Registry, TranslateError, load, translate
 from stablehlo_translate.api.checks import run_check
 from stablehlo_translate.execution.backends import find_backend
@@ -231,3 +232,11 @@ def test_a_cell_of_the_matrix_leads_to_its_failure(browser, floors):
 
 def test_the_evaluator_gathers_floats_that_numpy_lacks():
     assert set(outcomes(conformance("xla", op="gather", location="xf8E5M2$").report).values()) == {"right"}
+
+
+def test_ordinary_values_of_a_float_without_a_sign_are_no_nans():
+    def spoil(text, given, result):
+        return np.ones_like(result) if any(np.isnan(own.astype(float)).any() for own in given) else result
+
+    report = conformance(backend_that(spoil), op="dot_general", location="xf8E8M0FNU$").report
+    assert set(outcomes(report).values()) <= {"right", "edge"}

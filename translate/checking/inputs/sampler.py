@@ -52,8 +52,11 @@ class InputSampler:
         """An array with an argument's shape and type, filled with what `draw(count)` gives."""
         like = self.base[argument]
         with np.errstate(all="ignore"):
-            values = np.asarray(draw(min(like.size, _PERIOD))).astype(like.dtype)
-        return np.resize(values, like.shape)
+            values = np.asarray(draw(min(like.size, _PERIOD)))
+            if "e8m0" in like.dtype.name:
+                # It has no sign and no zero, and would hold those as NaNs.
+                values = np.where(values == 0, 1, np.abs(values))
+            return np.resize(values.astype(like.dtype), like.shape)
 
     def typical(self) -> Leaves:
         """Ordinary arguments of both signs. Integers cover their type, as far as the op does not overflow."""

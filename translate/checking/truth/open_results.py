@@ -54,6 +54,8 @@ def open_mask(op: Op, operands: Arrays, value: NDArray[Any], *, wraps: bool) -> 
         return np.asarray(
             ~(triangle if op.flag("lower") else triangle.T) | np.isnan(value).any((-1, -2), keepdims=True)
         )
+    if subject.name == "convert" and operands[0].dtype.kind == "c" and value.dtype.kind != "c":
+        operands = [operands[0].real]
     if subject.kind != "exact" and len(operands) and operands[0].dtype.kind == "c":
         return np.asarray(~np.isfinite(value) | _on_a_branch_cut(subject.name, operands, value))
     if subject.kind in ("sum", "product"):

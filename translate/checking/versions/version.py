@@ -74,7 +74,10 @@ def inputs_of_later(call: Call, before: Compared, after: Compared) -> list[LazyT
                 LazyTensor.of(np.zeros([size or 0 for size in shape_of(own.type)], dtype_of(own.type)))
             )
         else:
-            message = f"{own.label} is {own.type}, and {before.program.label} has no such argument"
+            message = (
+                f"cannot compare the two programs: {own.label} is {own.type}, "
+                f"and {before.program.label} has no such argument of that size"
+            )
             raise error_at(
                 main, message, hint="arguments are paired by name, or else by number; --weights fills others"
             )
