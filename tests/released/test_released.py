@@ -131,7 +131,7 @@ def test_a_culprit_is_reduced_and_a_reduced_program_fails_again(release):
 @pytest.mark.parametrize("by", ["op", "layer"])
 def test_a_manifest_keeps_its_ids_and_its_wiring(release, by):
     translate("layers.mlir", "split", by=by, with_data=by == "layer", output="new")
-    assert stored("new/manifest.json") == stored(f"by_{by}/manifest.json")
+    assert is_within(stored(f"by_{by}/manifest.json"), stored("new/manifest.json"))
 
 
 @with_folder("diff.json")

@@ -36,6 +36,9 @@ from .timing import Timing, time_runs
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
+_MOST_KEPT = 64 << 20
+"""After so many bytes of wrong results, a trial's later runs send only their verdicts."""
+
 
 class TrialData(NamedTuple):
     """The inputs and expected results of one run of a trial, as files or as their bytes."""
@@ -253,10 +256,12 @@ class TrialFunction:
             return
         if not trial.runs:
             yield nothing_to_compare
-        has_mismatch, run = False, self._running(executable, request.devices, needed)
+        kept, run = 0, self._running(executable, request.devices, needed)
         for index, data in enumerate(trial.runs):
-            verdict = self._run(run, data, types, enter, keeps_results=not has_mismatch) or nothing_to_compare
-            has_mismatch |= verdict.status == "MISMATCH"
+            verdict = (
+                self._run(run, data, types, enter, keeps_results=kept < _MOST_KEPT) or nothing_to_compare
+            )
+            kept += len(verdict.found)
             yield verdict
             if index == 0 and verdict.status in ("RUN_ERROR", "CRASHED"):
                 return

@@ -102,7 +102,11 @@ def test_each_failing_edge_case_has_figures_and_data_with_the_most_telling_first
     (result,) = show.checked.failures
     assert (result.max_abs_error >= 1, "sign of zero" in result.message) == (True, False)
     zeros = page.locator(".also", has_text="sign of zero").first
-    assert (tmp_path / "report" / zeros.locator("h4 code").first.inner_text() / "inputs.npz").is_file()
+    for folder in (result.id, zeros.locator("h4 code").first.inner_text()):
+        assert all(
+            (tmp_path / "report" / folder / f"{name}.npz").is_file()
+            for name in ("inputs", "outputs", "found")
+        )
 
 
 def test_at_1280_pixels_the_failures_have_room_and_the_table_keeps_its_header(show):
