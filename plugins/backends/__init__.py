@@ -1,6 +1,7 @@
 """The built-in backends: our evaluator, StableHLO's interpreter, XLA, IREE, LiteRT, PJRT, commands."""
 
 from stablehlo_translate import Backend, hookimpl
+from stablehlo_translate.core.factorizations import KEPT_BY_EVALUATOR
 
 from . import traits
 
@@ -32,6 +33,7 @@ def register_backends() -> list[Backend]:
             f"{__name__}.spec:compile",
             f"{__name__}.spec:devices",
             is_shareable=traits.always_shareable,
+            custom_calls=KEPT_BY_EVALUATOR,
         ),
         Backend(
             "reference",

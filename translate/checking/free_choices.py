@@ -11,7 +11,7 @@ from ..core.shared_options import ToleranceOptions
 from ..evaluator.evaluation import WIDE, Op
 from ..evaluator.numbers import convert
 from ..execution.spec import Reference, assembled
-from ..ir import Cutter, dtype_of, working_on
+from ..ir import Cutter, dtype_of, walk, working_on
 from ..lowering import target_of
 from ..tensors.dtypes import Arrays
 from .backend import BackendUnderTest
@@ -38,12 +38,10 @@ def judge_with_choices(
     """Judge again results that failed against our own choices."""
     targets = set(map(target_of, calls_with_choice(oracle.ops)))
     evaluator = reference.new_evaluator(oracle.module, keep=targets)
-    cutter, otherwise = Cutter(evaluator.module), evaluator.fallback
+    cutter = Cutter(evaluator.module)
 
-    def ask(op: Op, values: Sequence[Any], reason: str) -> list[Any]:
+    def ask(op: Op, values: Sequence[Any]) -> list[Any]:
         call = op.operation
-        if target_of(call) not in targets and otherwise:
-            return otherwise(op, values, reason)
         taken = dict(zip(call.operands, values, strict=False))
         with working_on(evaluator.module):
             module = cutter.ops([call], list(taken), list(call.results))
@@ -57,7 +55,7 @@ def judge_with_choices(
         leaves = iter(chosen)
         return [assembled(type_, leaves) for type_ in call.results.types]
 
-    evaluator.fallback = ask
+    evaluator.overrides = dict.fromkeys(calls_with_choice(walk(evaluator.module.operation)), ask)
     excused = failure._replace(
         verdict=Review(objection=why_a_choice_excuses(oracle)).applied_to(failure.verdict)
     )

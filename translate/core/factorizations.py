@@ -34,3 +34,5 @@ FACTORIZATIONS = {
     target: (kind, tuple(roles.split())) for kind, roles, targets in _CALLS for target in targets
 }
 """By target. A result that is `scratch` may hold anything."""
+KEPT_BY_EVALUATOR = ("lapack_?syevd_ffi", "lapack_?heevd_ffi", "lapack_?gesdd_ffi", "lapack_?gesvd_ffi")
+"""The calls that the evaluator gives LAPACK's own signs, which plain ops cannot."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, cast
@@ -63,6 +63,8 @@ class Evaluator:
 
     def __init__(self, module: ir.Module, fallback: Fallback | None = None) -> None:
         self.module, self.fallback = module, fallback
+        self.overrides: Mapping[ir.Operation, Callable[[Op, Sequence[Any]], list[Any]]] = {}
+        """Functions that give the results of some ops, in the place of their definitions."""
         self._functions, self._graphs = functions_of(module), dict[str, ProgramGraph]()
         self._plans: dict[Block, list[tuple[Written, list[Link]]]] = {}
         self._elementwise: dict[Block, bool] = {}
@@ -198,6 +200,8 @@ class Process:
     def apply(self, op: "Op", operands: Sequence[Any]) -> list[Any]:
         """The results of one op."""
         self.ops_run += 1
+        if self.evaluator.overrides and (override := self.evaluator.overrides.get(op.operation)):
+            return override(op, operands)
         try:
             if (definition := op.written.definition) is None:
                 raise CannotEvaluateError(f"it does not know '{op.operation.name}'")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..core.call import Call
 from ..core.diagnostics import TranslateError
+from ..core.factorizations import KEPT_BY_EVALUATOR
 from ..core.limits import check_size
 from ..core.op_classes import RESHAPING
 from ..core.shared_options import BackendSettings
@@ -102,12 +103,12 @@ class Reference(Runner):
     def new_evaluator(
         self, module: ir.Module, *, on_each_device: bool = False, keep: Collection[str] = ()
     ) -> Evaluator:
-        """The custom calls in `keep` are left to its fallback."""
+        """The custom calls in `keep` are not replaced with their meanings."""
         with working_on(module):
             if reason := why_not_alone(module, on_each_device=on_each_device):
                 raise TranslateError(reason)
             flatten_signature(copy := copy_module(module))
-            lower_custom_calls(copy, self.backend.meanings, keep=list(keep), keep_chlo=True)
+            lower_custom_calls(copy, self.backend.meanings, keep=[*keep, *KEPT_BY_EVALUATOR], keep_chlo=True)
             return evaluator_for(copy, self._xla, self._note if self.is_evaluator else lambda _: None)
 
     def forget(self, key: Hashable) -> None:

@@ -1,9 +1,8 @@
 import html
 import json
 import re
-import shlex
 import shutil
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -115,11 +114,14 @@ def test_a_layer_of_low_precision_is_named_down_to_its_op(model, tmp_path):
     }
     assert {("h/2/mlp", "culprit"), ("h/2/out", "MISMATCH"), ("h/3/out", "PASSED")} <= shown
 
-    command = html.unescape(
-        re.search(r"<pre>translate (.*)</pre>", (tmp_path / "r/report.html").read_text())[1]
+    code = html.unescape(
+        re.search(
+            r"<pre>(from stablehlo_translate .*?)</pre>", (tmp_path / "r/report.html").read_text(), re.DOTALL
+        )[1]
     )
-    words = [word for word in shlex.split(command) if not word.startswith("--backend")]
-    assert cli(*words, cwd=shutil.move("r", "moved")).returncode == 0
+    with chdir(shutil.move("r", "moved")):
+        exec(re.sub(r"backend_option=\[.*?\], ", "", code), {"backend": "xla"})
+        assert read_report(Path("rerun")).results[0].status == report_pb2.PASSED
 
     assert statuses(check(fault="precision", argument=7, marks=[layers[2]["up"]], pcc=0.99)) == "PPPPP"
     assert (

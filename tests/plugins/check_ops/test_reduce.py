@@ -89,6 +89,6 @@ def test_the_folder_fails_again_on_its_own_data(tmp_path):
     printed = translate(
         NEGATE, "reduce", backend=name, args=huge, registry=registry, output=tmp_path / "small"
     ).printed
-    assert f"translate --check-model --by=model {tmp_path}/small --backend=python" in printed
+    assert f"check_model('{tmp_path}/small', backend=backend, by='model'" in printed
     assert check_model(NEGATE, backend=wrong_for_huge_values)
     assert not check_model(tmp_path / "small", backend=wrong_for_huge_values)

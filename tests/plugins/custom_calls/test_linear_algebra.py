@@ -170,7 +170,7 @@ def everything(a):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("check", [check_ops, check_model])
-def test_lapack_passes_though_its_signs_are_not_ours(check):
+def test_lapack_passes(check):
     a = matrix((6, 4))
     checked = check(
         exported(everything, "cpu", a),
@@ -238,3 +238,24 @@ def test_a_factorization_does_not_excuse_the_ops_beside_it():
         exported(lambda a: jnp.tanh(jnp.linalg.eigvalsh(a)), "cpu", a), [a], backend=backend
     )
     assert [op.op_name for op in checked.report.culprit_ops] == ["stablehlo.tanh"]
+
+
+@pytest.mark.parametrize("engine", ["spec", "spec:wide"])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_the_evaluator_has_the_signs_that_jax_has_on_a_cpu(engine, dtype):
+    def both(a):
+        return (
+            *jnp.linalg.eigh(a[:, :4]),
+            *jnp.linalg.svd(a),
+            *jnp.linalg.svd(adjoint(a), full_matrices=False),
+        )
+
+    a = matrix((2, 6, 4), dtype)
+    assert_close(run_program(exported(both, "cpu", a), [a], engine=engine), both(a), 1e-4)
+
+
+@pytest.mark.slow
+def test_a_model_follows_the_backends_own_signs():
+    a = matrix((6, 4))
+    checked = check_model(exported(everything, "cpu", a), [a], backend="reference")
+    assert {own.status for own in (*checked.report.steps, checked.report.whole)} == {report_pb2.PASSED}

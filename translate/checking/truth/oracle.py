@@ -21,13 +21,11 @@ from ...execution.devices import on_each, run_on_devices
 from ...execution.runner import Runner
 from ...execution.spec import Reference
 from ...ir import Cutter, constant_value, copy_module, dtype_of, ops_in, to_numpy, verify, walk, working_on
-from ...lowering import lower_custom_calls
 from ...lowering.types.wide_floats import wider_type
 from ...tensors import Tolerance, widened
 from ...tensors.comparison.tolerances import ALL_OPEN, general_tolerance, underflow_tolerance
 from ...tensors.dtypes import Arrays, is_inexact, kind_of
 from . import accuracy
-from .choices import calls_with_choice
 from .liberties import Approximating, UnfitInputsError
 from .open_results import open_mask, tie_runs
 from .subjects import Subject, subject_of
@@ -100,11 +98,6 @@ class Oracle:
 
     def forms_for_truth(self) -> Iterator[ir.Module]:
         """The modules that another source of true values should try, the best first."""
-        if self.subject is None and calls_with_choice(self.ops):
-            # With its own kernels it would choose other signs or pivots.
-            with working_on(self.module):
-                lower_custom_calls(plain := copy_module(self.module), self._reference.backend.meanings)
-            yield plain
         if self._needs_widening and not any(name.startswith("sdy.") for name in self._op_names):
             with working_on(self.module):
                 wide = widened_copy(self.module)

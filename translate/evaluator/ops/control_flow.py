@@ -2,13 +2,17 @@
 
 import math
 import re
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
 
 from ...core.diagnostics import TranslateError
+from ...core.factorizations import KEPT_BY_EVALUATOR
 from ...ir import callee_name, error_at, string_attribute
+from ...ir.ops.factorizations import factorization_of
+from .. import lapack
 from ..definitions import CannotEvaluateError, defines
 from ..evaluation import Op
 from ..numbers import Array
@@ -81,12 +85,16 @@ def after_all(_: Op, *tokens: None) -> None:
 
 @defines("custom_call")
 def custom_call(op: Op, *inputs: Any) -> list[Any]:
-    """Only the targets that the spec itself defines, and JAX's check of dynamic shapes."""
+    """Only the targets that the spec itself defines, JAX's check of dynamic shapes, and two of LAPACK's."""
     target = string_attribute(op.operation, "call_target_name")
     if target in ("Pin", "Unpin"):
         return list(inputs)
     if target == "CreateBuffer":
         return [np.zeros(ir.ShapedType(op.operation.result.type).shape, op.dtype)]
+    if any(fnmatchcase(target, own) for own in KEPT_BY_EVALUATOR) and (
+        asked := factorization_of(op.operation)
+    ):
+        return lapack.factors(op, target, asked, inputs[0])
     if target != "shape_assertion":
         raise CannotEvaluateError(f"the custom call '{target}' has no known meaning")
     if not inputs[0]:

@@ -77,6 +77,7 @@ def reduce_scatter(
     writer: Writer, x: Value, groups: Groups, axis: str, combiner: str, global_ids: bool
 ) -> list[Value]:
     dimension = axis_of(x, axis)
+    require(sizes_of(x)[dimension])
     return writer.with_regions(
         "reduce_scatter",
         [x],
