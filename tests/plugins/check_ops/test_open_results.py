@@ -4,7 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from faults import backend_that
 from judging import verdict
+from stablehlo_translate import check_model
 from support import f32, i32, main
 
 
@@ -64,3 +66,25 @@ def test_a_complex_number_beyond_an_integer_type_may_become_anything(found, stat
     pair, bytes_ = "tensor<2xcomplex<f32>>", "tensor<2xui8>"
     text = main(f"%r = stablehlo.convert %x : ({pair}) -> {bytes_}", f"%x: {pair}", bytes_)
     assert verdict(text, [np.complex64([-1.5 + 1j, 2.5])], [np.uint8(found)]).status == status
+
+
+@pytest.mark.parametrize(("variance", "status"), [(3e-8, "PASSED"), (1e-3, "MISMATCH")])
+def test_a_variance_may_lose_a_rounding_of_the_squared_mean(variance, status):
+    x, one = "tensor<1x3xf32>", "tensor<1xf32>"
+    body = f"""%r:3 = "stablehlo.batch_norm_training"(%x, %s, %s) <{{epsilon = 0.5 : f32, feature_index = 0 : i64}}>
+    : ({x}, {one}, {one}) -> ({x}, {one}, {one})
+  return %r#0, %r#1, %r#2 : {x}, {one}, {one}"""
+    text = main(body, f"%x: {x}, %s: {one}", f"{x}, {one}, {one}")
+    assert verdict(text, [f32([1, 1, 1]), f32(1)], [f32([1, 1, 1]), f32(1), f32(variance)]).status == status
+
+
+@pytest.mark.slow
+def test_the_open_sign_of_a_zero_stays_open_through_later_ops():
+    """Only the sign of the sum's zero decides which infinity it is."""
+    body = """%y = stablehlo.dot_general %x, %x, batching_dims = [0] x [0], contracting_dims = [] x []
+    : (tensor<8xf32>, tensor<8xf32>) -> tensor<8xf32>
+  %z = stablehlo.cbrt %y : tensor<8xf32>
+  %one = stablehlo.constant dense<1.0> : tensor<8xf32>
+  %r = stablehlo.divide %one, %z : tensor<8xf32>"""
+    backend = backend_that(lambda text, _, result: np.where(np.isinf(result), -result, result))
+    assert check_model(main(body, "%x: tensor<8xf32>", "tensor<8xf32>"), backend=backend, edge_cases="zeros")

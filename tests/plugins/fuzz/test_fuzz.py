@@ -13,6 +13,7 @@ from random import Random
 import numpy as np
 import pytest
 
+from faults import backend_that
 from stablehlo_translate import Registry, TranslateError, load, translate
 from stablehlo_translate.api.checks import run_check
 from stablehlo_translate.checking.fuzzing import campaign
@@ -181,3 +182,11 @@ def test_an_interrupted_run_keeps_its_findings_and_their_commands_run(tmp_path):
 def test_what_it_cannot_do_is_refused(programs, flags, message, tmp_path):
     with pytest.raises(TranslateError, match=message):
         translate(programs, "fuzz", output=tmp_path / "f", backend="spec", **flags)
+
+
+@pytest.mark.slow
+def test_a_constant_that_fails_by_itself_does_not_end_the_run(fuzz):
+    checked = fuzz(
+        backend_that(lambda text, given, result: np.ones_like(result) * (result == 0)), op="constant"
+    )
+    assert any("a constant of" in own.message for own in checked.diagnostics)

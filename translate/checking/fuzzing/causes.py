@@ -58,6 +58,13 @@ class Causes:
     def add(self, program: RandomProgram, deadline: float) -> Cause | None:
         """Reduce a program that fails. Returns its cause, if that is new."""
         module, arrays = program.written()
+        if not (graph := ProgramGraph.of(module)).body.ops:
+            # There is nothing to reduce.
+            types = ", ".join(str(tensor.type) for tensor in program.returned)
+            self._call.report(
+                f"a constant of {types} fails by itself; --conformance --op=constant shows how", "warning"
+            )
+            return None
         reducer = Reducer(
             self._call,
             self._backend,
@@ -66,7 +73,7 @@ class Causes:
             checker_type=CautiousChecker,
             is_quiet=True,
         )
-        checker, finding = reducer.fewest_ops(ProgramGraph.of(module), list(map(LazyTensor.of, arrays)))
+        checker, finding = reducer.fewest_ops(graph, list(map(LazyTensor.of, arrays)))
         if not finding.verdict.failed or (finding.verdict.status == "MISMATCH" and not reducer.confirmed_by):
             self.dismissed += 1
             return None

@@ -20,7 +20,11 @@ def open_results(
 ) -> tuple[list[NDArray[np.bool_]], str]:
     """Masks of the elements that follow from an open result, and the name of the first op that has one."""
     spoiled = oracle.noisy(arrays, spoiling := Spoiling(is_edge_case))
-    return list(map(_differs, spoiled, noisy)), spoiling.first_open
+    masks = list(map(_differs, spoiled, noisy))
+    if is_edge_case:
+        other = oracle.noisy(arrays, Spoiling(is_edge_case, zero=0.0))
+        masks = list(map(np.logical_or, masks, map(_differs, other, noisy)))
+    return masks, spoiling.first_open
 
 
 def on_edge_case(oracle: Oracle, arrays: Arrays) -> Expectation:

@@ -56,6 +56,10 @@ class Approximating:
 
     def __call__(self, op: Op, operands: Sequence[Any], results: list[Any]) -> list[Any]:
         subject = watched(op, results)
+        if subject and subject.name == "batch_norm_training":
+            # Compilers take the variance as the mean of the squares less the square of the mean.
+            lost = accuracy.epsilon(op.dtype) * np.nan_to_num(np.square(widened(results[1])), posinf=0)
+            return [*results[:2], op.rounded(widened(results[2]) + lost, 2)]
         if (
             subject is None
             or kind_of(op.dtype) != "float"
@@ -143,6 +147,8 @@ class Spoiling:
     """Whether we made the inputs. Then an overflow is open too, and they must keep each op's promises."""
     wraps: bool = True
     """Whether unsigned integers must wrap around."""
+    zero: float = -0.0
+    """What a zero becomes where its sign is open. To flip each sign would not do: two flips cancel."""
     first_open: str = ""
     """The name of the first op that had such a result."""
 
@@ -166,7 +172,7 @@ class Spoiling:
             results = [np.where(is_open, _other_than(own), own) for own in results]
         if self.is_edge_case and kind_of(op.dtype) == "float" and _may_change_zeros(subject):
             value = without_subnormals(np.asarray(results[0], order="C"))
-            results = [np.where(value == 0, -value, value), *results[1:]]
+            results = [np.where(value == 0, np.array(self.zero).astype(value.dtype), value), *results[1:]]
         return results
 
 
