@@ -1,6 +1,7 @@
 """The fuzzer: its programs, what it finds on backends with planted faults, and its folder."""
 
 import functools
+import itertools
 import os
 import re
 import shlex
@@ -190,3 +191,12 @@ def test_a_constant_that_fails_by_itself_does_not_end_the_run(fuzz):
         backend_that(lambda text, given, result: np.ones_like(result) * (result == 0)), op="constant"
     )
     assert any("a constant of" in own.message for own in checked.diagnostics)
+
+
+@pytest.mark.slow
+def test_a_fault_of_our_own_costs_one_program(fuzz, monkeypatch):
+    program, calls = Generator.program, itertools.count()
+    monkeypatch.setattr(Generator, "program", lambda *given: program(*given) if next(calls) else [][0])
+    checked = fuzz("spec")
+    assert (checked.report.fuzzing.programs, checked.passed) == (3, True)
+    assert any("program 0 failed in translate itself" in own.message for own in checked.diagnostics)

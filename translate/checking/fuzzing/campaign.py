@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from random import Random
 
 from jaxlib.mlir import ir
@@ -58,7 +59,11 @@ class Campaign:
                 self.tried += len(tried)
                 self.passed += sum(verdict.status == "PASSED" for _, verdict in tried)
                 failed = [pair for pair in tried if pair[1].failed] + self._screen.only_together
-                yield from filter(None, map(self._looked_into, failed))
+                for failure in failed:
+                    cause = None
+                    with self._costing_one_program(f"reducing a {failure[1].status}"):
+                        cause = self._looked_into(failure)
+                    yield from filter(None, [cause])
             if not tried and size == _LARGEST_ROUND and time.monotonic() < deadline:
                 return
             errors = sum(verdict.status != "MISMATCH" for _, verdict in failed)
@@ -71,11 +76,24 @@ class Campaign:
         avoided, wanted = [*self.unsupported, *self._faulty], self._wanted()
         for number in itertools.islice(self._numbers, count):
             generator = Generator(random := Random(f"{self._seed} {number}"), self._forms, avoided)
-            program = (
-                mutated(generator, random.choice(self._pieces)) if self._pieces else generator.program(wanted)
-            )
+            program = None
+            with self._costing_one_program(f"making program {number}"):
+                program = (
+                    mutated(generator, random.choice(self._pieces))
+                    if self._pieces
+                    else generator.program(wanted)
+                )
             if program:
                 yield program
+
+    @contextmanager
+    def _costing_one_program(self, doing: str) -> Iterator[None]:
+        """Random programs find our own faults too, and one of those must not end a run of hours."""
+        try:
+            yield
+        except (ValueError, LookupError, ArithmeticError, ir.MLIRError) as error:
+            message = f"{doing} failed in translate itself, so that program is left out: {error!r}"
+            self._call.report(message, "warning")
 
     def _wanted(self) -> list[Form]:
         filters = OpFilters(op=self._call.options(OpFilters).op)

@@ -59,7 +59,7 @@ def triangular_solve(
 @form("fft", ("f32", "f64"), _SIGNALS, kind=("RFFT",), axes=(1, 2, 3))
 def fft(writer: Writer, x: Value, kind: str, axes: int) -> Value:
     lengths = sizes_of(x)[-axes:]
-    require(lengths)
+    require(lengths and all(lengths))
     if kind.endswith("IRFFT"):
         lengths[-1] = 2 * (lengths[-1] - 1) + kind.startswith("odd")
     require(len(lengths) == axes and all(lengths))
