@@ -8,9 +8,8 @@ from jaxlib.mlir import ir
 
 from stablehlo_translate import DeviceExecutable, TranslateError
 from stablehlo_translate.execution import UnusableBackendError, adapting
-from stablehlo_translate.ir import walk
-from stablehlo_translate.lowering import drop_shardings, is_sharded, make_runnable
-from stablehlo_translate.lowering.shardings.annotations import has_manual_regions
+from stablehlo_translate.lowering import make_runnable
+from stablehlo_translate.lowering.shardings.annotations import drop_any_shardings
 from stablehlo_translate.tensors.dtypes import Arrays
 
 
@@ -29,8 +28,7 @@ def make_plain(module: ir.Module, name: str) -> None:
     """For a backend without Shardy, whose marks JAX leaves even on programs for one device."""
     with adapting(f"preparing the program for {name}"):
         make_runnable(module)
-        if is_sharded(ops := walk(module.operation)) or has_manual_regions(ops):
-            drop_shardings(module)
+        drop_any_shardings(module)
 
 
 def executable_of(

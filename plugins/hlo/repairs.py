@@ -3,6 +3,7 @@
 import json
 import re
 
+from stablehlo_translate.core.op_classes import QUANTIZING_CALLS
 from stablehlo_translate.schemas.xla import enum_numbers
 
 from .protos import Hlo, Message, change_opcode, instructions_of, is_tuple, leaves_of
@@ -13,7 +14,6 @@ MISSING = "stablehlo_translate.missing"
 HIDDEN = "stablehlo_translate.hidden."
 """The prefix of a target that the importer must not recognise."""
 
-_QUANTIZATIONS = ("mhlo.uniform_quantize", "mhlo.uniform_dequantize")
 _ARRAY_SHAPE = re.compile(r"\w+\[[^\]]*\](\{[^{}]*\})?")
 
 
@@ -92,7 +92,7 @@ def hide_quantizations(module: Message) -> bool:
 
     The importer makes ops of them, which are valid only where the one directly feeds the other.
     """
-    calls = [member for member in instructions_of(module) if member.custom_call_target in _QUANTIZATIONS]
+    calls = [member for member in instructions_of(module) if member.custom_call_target in QUANTIZING_CALLS]
     for call in calls:
         call.custom_call_target = HIDDEN + call.custom_call_target
     return bool(calls)

@@ -69,3 +69,5 @@ MARKERS = (
     "NeuronBoundaryMarker-End",
 )
 """The custom calls that only tell a compiler something. They may claim side effects, to be kept in place."""
+QUANTIZING_CALLS = ("mhlo.uniform_quantize", "mhlo.uniform_dequantize")
+"""The custom calls with which torch_xla quantizes and dequantizes."""

@@ -17,15 +17,13 @@ from ..evaluator.evaluation import Evaluator, Op
 from ..evaluator.numbers import convert, wider
 from ..ir import CONSTANTS, Cutter, byte_size, copy_module, dtype_of, error_at, leaf_types, walk, working_on
 from ..lowering import (
-    drop_shardings,
-    is_sharded,
     lower_custom_calls,
     lower_to_stablehlo,
     make_runnable,
     target_of,
     widen_floats,
 )
-from ..lowering.shardings.annotations import has_manual_regions
+from ..lowering.shardings.annotations import drop_any_shardings
 from ..lowering.types.quantized import expand_quantized_ops
 from ..lowering.types.wide_floats import wider_type
 from .backends import SPEC, ChosenBackend, find_backend, reference_backend
@@ -54,8 +52,7 @@ def evaluator_for(module: ir.Module, xla: ChosenBackend | None, report: Callable
     """
     make_runnable(module)
     lower_to_stablehlo(module, keep_chlo=True)
-    if is_sharded(ops := walk(module.operation)) or has_manual_regions(ops):
-        drop_shardings(module)
+    drop_any_shardings(module)
     ops = walk(module.operation)
     check_size(
         max(

@@ -1,7 +1,7 @@
 """Divides a model into the steps of its check."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, groupby
+from itertools import groupby
 
 from ...core.call import Call
 from ...core.contributions import CustomCall
@@ -10,7 +10,7 @@ from ...core.shared_options import LayerOptions
 from ...execution.capabilities import acts_outside
 from ...ir import error_at
 from ...lowering import meaning_of, target_of
-from ...program.dataflow import Link, Node, nodes_within
+from ...program.dataflow import Link, Node, with_regions
 from ...program.graph import ProgramGraph
 from ...program.pieces import Piece, cut, divide
 from ...program.scopes.layers import Layer
@@ -30,11 +30,9 @@ def steps_of(call: Call, graph: ProgramGraph) -> tuple[ProgramGraph, list[Piece]
     return graph, [cut(graph, nodes, name) for name, nodes in _with_whole_manual_regions(graph, layers)]
 
 
-def obstacle_in(nodes: Sequence[Node], meanings: Mapping[str, CustomCall]) -> Node | None:
-    """The first op, among these or within them, that the reference will hardly be able to run."""
-    for node in (
-        inner for outer in nodes for inner in (outer, *(nodes_within(outer) if outer.regions else ()))
-    ):
+def _obstacle_in(outer: Node, meanings: Mapping[str, CustomCall]) -> Node | None:
+    """The op, or the first within it, that the reference will hardly be able to run."""
+    for node in with_regions([outer]):
         target = target_of(node.operation) if node.role == "op" else ""
         is_unknown = (
             target and not target.startswith(_RUN_WITHOUT_A_MEANING) and not meaning_of(target, meanings)
@@ -48,9 +46,9 @@ def _around_obstacles(layer: Layer, meanings: Mapping[str, CustomCall]) -> Itera
     """Such an op becomes a step of its own, so that the rest of its layer can be judged."""
     runs = [
         (obstacle, list(nodes))
-        for obstacle, nodes in groupby(layer.nodes, lambda own: obstacle_in([own], meanings))
+        for obstacle, nodes in groupby(layer.nodes, lambda own: _obstacle_in(own, meanings))
     ]
-    for number, (obstacle, nodes) in zip(count(1), runs):
+    for number, (obstacle, nodes) in enumerate(runs, 1):
         name = f"{layer.name} #{number}" if number > 1 else layer.name
         what = obstacle and (target_of(obstacle.operation) or obstacle.label.removeprefix("stablehlo."))
         yield Layer(f"{name}/{what}" if what and runs[1:] else name, nodes)

@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxlib.mlir import ir
 
+from ...core.op_classes import QUANTIZING_CALLS
 from ...ir import (
     Value,
     attributes_of,
@@ -32,7 +33,6 @@ _ELEMENTWISE = {
     "mhlo.erf": "chlo.erf",
     "mhlo.tan": "stablehlo.tan",
 }
-_QUANTIZATIONS = ("mhlo.uniform_quantize", "mhlo.uniform_dequantize")
 
 
 def lower_mhlo(module: ir.Module) -> None:
@@ -63,7 +63,7 @@ def _lower(op: ir.Operation, name: str, attributes: Mapping[str, ir.Attribute]) 
     elif name == "mhlo.topk" and "k" in attributes:
         largest = "largest" not in attributes or ir.BoolAttr(attributes["largest"]).value
         replace_op(op, _top_k(op, attributes["k"], largest))
-    elif name in _QUANTIZATIONS and {"scale", "zero_point"} <= attributes.keys() and _is_on_integers(op):
+    elif name in QUANTIZING_CALLS and {"scale", "zero_point"} <= attributes.keys() and _is_on_integers(op):
         replace_op(op, [_quantized_or_back(op, attributes, is_back=name.endswith("dequantize"))])
     else:
         return False

@@ -48,10 +48,16 @@ def is_sharded(ops: Iterable[ir.Operation]) -> bool:
     )
 
 
-def has_manual_regions(ops: Iterable[ir.Operation]) -> bool:
+def _has_manual_regions(ops: Iterable[ir.Operation]) -> bool:
     """Whether these ops include GSPMD's ways into or out of one device's part of the work."""
     calls = (op for op in ops if op.name == "stablehlo.custom_call")
     return any(string_attribute(op, "call_target_name") in (TO_SHARD, TO_FULL) for op in calls)
+
+
+def drop_any_shardings(module: ir.Module) -> None:
+    """For an engine that knows neither Shardy nor GSPMD's regions. Any other module stays as it is."""
+    if is_sharded(ops := walk(module.operation)) or _has_manual_regions(ops):
+        drop_shardings(module)
 
 
 def drop_shardings(module: ir.Module) -> None:
@@ -63,14 +69,14 @@ def drop_shardings(module: ir.Module) -> None:
         from .manual import unroll_manual_computations
 
         unroll_manual_computations(module)
-    if has_manual_regions(walk(module.operation)):
+    if _has_manual_regions(walk(module.operation)):
         from .gspmd import unroll_manual_regions
 
         unroll_manual_regions(module)
     for op in walk(module.operation) if several else ():
         target = string_attribute(op, "call_target_name")
         if op.name in PER_DEVICE:
-            message = f"cannot drop the shardings: '{target or op.name}' needs its devices"
+            message = f"cannot drop the shardings: '{op.name}' needs its devices"
             raise error_at(op, message, hint=_HINT)
         if is_foreign_collective(op):
             message = f"cannot drop the shardings: '{target or op.name}' talks between devices in its own way"

@@ -17,6 +17,7 @@ from ...ir import (
     body_of,
     clone,
     defining_op,
+    device_grid,
     error_at,
     free_values,
     functions_of,
@@ -32,9 +33,10 @@ from .manual import Devices, Spread, devices_for, erase_unused
 
 def unroll_manual_regions(module: ir.Module) -> None:
     inline_calls(module)
+    grid = device_grid(module)
     for function in functions_of(module).values():
         if any(target_of(op) in (TO_SHARD, TO_FULL) for op in walk(function)):
-            body, devices = body_of(function), _Gspmd(module, devices_for(function, module))
+            body, devices = body_of(function), _Gspmd(module, devices_for(function, grid))
             *old, terminator = ops_in(body)
             for index, value in enumerate(devices.function(body, Builder(terminator))):
                 terminator.operands[index] = value

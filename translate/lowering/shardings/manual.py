@@ -47,17 +47,18 @@ Spread = list[Value]
 
 def unroll_manual_computations(module: ir.Module) -> None:
     inline_calls(module)
+    grid = device_grid(module)
     while op := next((op for op in walk(module.operation) if op.name == _MANUAL), None):
-        partitions, block, before = devices_for(op, module), op.block, set(op.block.operations)
+        partitions, block, before = devices_for(op, grid), op.block, set(op.block.operations)
         with op.location:
             results = Devices(module, partitions).manual(op, Builder(op))
         replace_op(op, [spread[0] for spread in results])
         erase_unused([new.operation for new in block.operations if new not in before])
 
 
-def devices_for(op: ir.Operation, module: ir.Module) -> int:
+def devices_for(op: ir.Operation, grid: DeviceGrid) -> int:
     """For how many devices an op is to be written out. It raises if that cannot be done."""
-    replicas, partitions = device_grid(module)
+    replicas, partitions = grid
     if replicas > 1 and any(inner.name in PER_DEVICE or ragged_groups(inner) for inner in walk(op)):
         raise error_at(op, f"cannot drop the shardings: the program also has {replicas} replicas")
     if partitions * len(walk(op)) > _MOST_OPS:
