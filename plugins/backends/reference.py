@@ -30,15 +30,14 @@ from stablehlo_translate.ir import (
 )
 from stablehlo_translate.lowering import (
     SAY_WHAT_IT_MEANS,
-    drop_shardings,
     inline_calls,
-    is_sharded,
     lower_quantized,
     lower_to_stablehlo,
     make_runnable,
     require_static,
     widen_accumulators,
 )
+from stablehlo_translate.lowering.shardings.annotations import drop_any_shardings
 from stablehlo_translate.tensors.dtypes import Arrays
 
 from .reference_bugs import work_around_bugs
@@ -52,8 +51,7 @@ def compile(compilation: Compilation) -> Executable:
         raise TranslateError(f"the reference backend has no variant '{compilation.variant}'")
     make_runnable(module)
     lower_to_stablehlo(module)
-    if is_sharded(walk(module.operation)):
-        drop_shardings(module)
+    drop_any_shardings(module)
     lower_quantized(module)
     run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
     signatures = map(signature_of, functions_of(module).values())

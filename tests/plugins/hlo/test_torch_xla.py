@@ -101,3 +101,8 @@ def test_a_manual_region_is_checked_whole():
     checked = check_model(REVERSED, [X], backend="xla", by="op")
     assert {step.status for step in (*checked.report.steps, checked.report.whole)} == {report_pb2.PASSED}
     assert check_ops(REVERSED, [X], backend="xla", jobs=1)
+
+
+@pytest.mark.parametrize("engine", ["spec", "reference"])
+def test_a_manual_region_runs_on_an_engine_with_one_device(engine):
+    assert_close(run_program(REVERSED, [X], engine=engine), [X + X[[1, 0, 3, 2]]], 0)
