@@ -66,20 +66,19 @@ def radix_sort(call: ir.Operation) -> list[Value] | None:
         )
         return [inner.op("and", total, inner.compare(pairs[0], "NE", pairs[1]))]
 
-    return with_workspace(call, _sorted(call, operands, len(shape_of(operands[0].type)) - 1, precedes))
+    axis = len(shape_of(operands[0].type)) - 1
+    return with_workspace(call, stable_sort(Builder(call), operands, axis, precedes))
 
 
 def _first(call: ir.Operation, operands: list[Value], axis: int) -> list[Value]:
     """Sorts by the call's comparator, and keeps as many as its results hold."""
     build, (comparator, *_) = Builder(call), called_computations(call)
-    ordered = _sorted(call, operands, axis, lambda inner, *pairs: inner.inline(comparator, *pairs))
+    ordered = stable_sort(build, operands, axis, lambda inner, *pairs: inner.inline(comparator, *pairs))
     kept = result_tensors(call)[0].shape[axis]
     return [build.slice(value, axis, 0, kept) for value in ordered]
 
 
-def _sorted(call: ir.Operation, operands: list[Value], axis: int, precedes: Body) -> list[Value]:
+def stable_sort(build: Builder, operands: list[Value], axis: int, precedes: Body) -> list[Value]:
     scalars = [with_shape(value.type, []) for value in operands for _ in "ab"]
     types = [value.type for value in operands]
-    return Builder(call).with_regions(
-        "sort", operands, types, [(scalars, precedes)], dimension=axis, is_stable=True
-    )
+    return build.with_regions("sort", operands, types, [(scalars, precedes)], dimension=axis, is_stable=True)

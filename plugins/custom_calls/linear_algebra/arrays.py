@@ -12,6 +12,8 @@ from jaxlib.mlir import ir
 
 from stablehlo_translate.ir import Builder, Value, dtype_of, with_shape
 
+from ..sorting import stable_sort
+
 ROWS, COLUMNS = -2, -1
 Operand: TypeAlias = "Array | float"
 
@@ -216,14 +218,10 @@ def sorted_columns(keys: Array, direction: str, matrix: Array) -> Array:
         # Few backends sort complex numbers.
         real, imaginary = (sorted_columns(keys, direction, own) for own in (matrix.real, matrix.imag))
         return real.op("complex", imaginary)
-    operands = [keys.broadcast(matrix.shape).value, matrix.value]
-    scalars = [with_shape(value.type, []) for value in operands for _ in "ab"]
-    _, ordered = matrix.cursor.build.with_regions(
-        "sort",
-        operands,
-        [value.type for value in operands],
-        [(scalars, lambda inner, left, right, *_: [inner.compare(left, direction, right)])],
-        dimension=len(matrix.shape) - 1,
-        is_stable=True,
+    _, ordered = stable_sort(
+        matrix.cursor.build,
+        [keys.broadcast(matrix.shape).value, matrix.value],
+        len(matrix.shape) - 1,
+        lambda inner, left, right, *_: [inner.compare(left, direction, right)],
     )
     return matrix.like(ordered)
